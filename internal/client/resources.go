@@ -1,0 +1,63 @@
+package client
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// The built-in resources that Pinnace's own components use.
+var (
+	ConfigMaps             = namespaced[*corev1.ConfigMap](corev1.SchemeGroupVersion, "configmaps", "ConfigMap")
+	Endpoints              = namespaced[*corev1.Endpoints](corev1.SchemeGroupVersion, "endpoints", "Endpoints")
+	Events                 = namespaced[*corev1.Event](corev1.SchemeGroupVersion, "events", "Event")
+	LimitRanges            = namespaced[*corev1.LimitRange](corev1.SchemeGroupVersion, "limitranges", "LimitRange")
+	Namespaces             = clusterScoped[*corev1.Namespace](corev1.SchemeGroupVersion, "namespaces", "Namespace")
+	Nodes                  = clusterScoped[*corev1.Node](corev1.SchemeGroupVersion, "nodes", "Node")
+	PersistentVolumeClaims = namespaced[*corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, "persistentvolumeclaims", "PersistentVolumeClaim")
+	PersistentVolumes      = clusterScoped[*corev1.PersistentVolume](corev1.SchemeGroupVersion, "persistentvolumes", "PersistentVolume")
+	Pods                   = namespaced[*corev1.Pod](corev1.SchemeGroupVersion, "pods", "Pod")
+	ReplicationControllers = namespaced[*corev1.ReplicationController](corev1.SchemeGroupVersion, "replicationcontrollers", "ReplicationController")
+	ResourceQuotas         = namespaced[*corev1.ResourceQuota](corev1.SchemeGroupVersion, "resourcequotas", "ResourceQuota")
+	Secrets                = namespaced[*corev1.Secret](corev1.SchemeGroupVersion, "secrets", "Secret")
+	ServiceAccounts        = namespaced[*corev1.ServiceAccount](corev1.SchemeGroupVersion, "serviceaccounts", "ServiceAccount")
+	Services               = namespaced[*corev1.Service](corev1.SchemeGroupVersion, "services", "Service")
+
+	ControllerRevisions = namespaced[*appsv1.ControllerRevision](appsv1.SchemeGroupVersion, "controllerrevisions", "ControllerRevision")
+	DaemonSets          = namespaced[*appsv1.DaemonSet](appsv1.SchemeGroupVersion, "daemonsets", "DaemonSet")
+	Deployments         = namespaced[*appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments", "Deployment")
+	ReplicaSets         = namespaced[*appsv1.ReplicaSet](appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
+	StatefulSets        = namespaced[*appsv1.StatefulSet](appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
+
+	CronJobs = namespaced[*batchv1.CronJob](batchv1.SchemeGroupVersion, "cronjobs", "CronJob")
+	Jobs     = namespaced[*batchv1.Job](batchv1.SchemeGroupVersion, "jobs", "Job")
+
+	Leases = namespaced[*coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases", "Lease")
+
+	EndpointSlices = namespaced[*discoveryv1.EndpointSlice](discoveryv1.SchemeGroupVersion, "endpointslices", "EndpointSlice")
+
+	IngressClasses = clusterScoped[*networkingv1.IngressClass](networkingv1.SchemeGroupVersion, "ingressclasses", "IngressClass")
+
+	RuntimeClasses = clusterScoped[*nodev1.RuntimeClass](nodev1.SchemeGroupVersion, "runtimeclasses", "RuntimeClass")
+
+	PodDisruptionBudgets = namespaced[*policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, "poddisruptionbudgets", "PodDisruptionBudget")
+
+	ClusterRoleBindings = clusterScoped[*rbacv1.ClusterRoleBinding](rbacv1.SchemeGroupVersion, "clusterrolebindings", "ClusterRoleBinding")
+	ClusterRoles        = clusterScoped[*rbacv1.ClusterRole](rbacv1.SchemeGroupVersion, "clusterroles", "ClusterRole")
+	RoleBindings        = namespaced[*rbacv1.RoleBinding](rbacv1.SchemeGroupVersion, "rolebindings", "RoleBinding")
+	Roles               = namespaced[*rbacv1.Role](rbacv1.SchemeGroupVersion, "roles", "Role")
+
+	PriorityClasses = clusterScoped[*schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass")
+
+	CSIDrivers     = clusterScoped[*storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver")
+	CSINodes       = clusterScoped[*storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes", "CSINode")
+	StorageClasses = clusterScoped[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses", "StorageClass")
+)

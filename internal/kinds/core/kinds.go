@@ -1,0 +1,11 @@
+// Package core holds the kinds of the core API group.
+package core
+
+import "github.com/pinnace-k8s/pinnace/internal/kinds"
+
+// Kinds lists the group's kinds.
+func Kinds() []*kinds.Kind {
+	return []*kinds.Kind{
+		configMap,
+	}
+}

@@ -1,0 +1,189 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+)
+
+const (
+	firstRetry = 5 * time.Millisecond
+	lastRetry  = 5 * time.Minute
+)
+
+// Queue calls its function for each key that was added. A key that is added many times before its turn runs
+// once, and one key never runs twice at the same time. An idle queue holds no goroutine.
+type Queue[K comparable] struct {
+	group      *Group
+	name       string
+	maxWorkers int
+	work       func(context.Context, K) error
+
+	mu       sync.Mutex
+	order    []K
+	states   map[K]state
+	failures map[K]int
+	alarms   map[K]*alarm
+	workers  int
+}
+
+type state int
+
+const (
+	waiting state = iota + 1
+	running
+	runningStale // added again while it runs
+)
+
+type alarm struct {
+	at    time.Time
+	timer clock.Timer
+}
+
+// New returns a queue that runs work on up to maxWorkers keys at once. A key whose work returns an error, or
+// panics, is tried again after a delay that doubles.
+func New[K comparable](group *Group, name string, maxWorkers int, work func(context.Context, K) error) *Queue[K] {
+	q := &Queue[K]{
+		group: group, name: name, maxWorkers: maxWorkers, work: work,
+		states: map[K]state{}, failures: map[K]int{}, alarms: map[K]*alarm{},
+	}
+	context.AfterFunc(group.ctx, q.stopAlarms)
+	return q
+}
+
+// Add makes a key due. It never waits.
+func (q *Queue[K]) Add(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch q.states[key] {
+	case running:
+		q.states[key] = runningStale
+	case waiting, runningStale:
+	default:
+		q.states[key] = waiting
+		q.order = append(q.order, key)
+		if q.workers < q.maxWorkers && q.group.ctx.Err() == nil {
+			q.workers++
+			q.group.workerStarted()
+			go q.drain()
+		}
+	}
+}
+
+// AddAfter makes a key due after a delay on the group's clock.
+func (q *Queue[K]) AddAfter(key K, delay time.Duration) { q.AddAt(key, q.group.clock.Now().Add(delay)) }
+
+// AddAt makes a key due at a time on the group's clock. Only a key's earliest time is kept, so work must ask
+// again for a later deadline that it still needs.
+func (q *Queue[K]) AddAt(key K, at time.Time) {
+	delay := at.Sub(q.group.clock.Now())
+	if delay <= 0 {
+		q.Add(key)
+		return
+	}
+	next := &alarm{at: at}
+	q.mu.Lock()
+	previous := q.alarms[key]
+	if q.group.ctx.Err() != nil || previous != nil && !previous.at.After(at) {
+		q.mu.Unlock()
+		return
+	}
+	q.alarms[key] = next
+	q.mu.Unlock()
+
+	// A test clock holds its own lock while it fires a timer, so timers are set and stopped outside ours.
+	timer := q.group.clock.AfterFunc(delay, func() { q.ring(key, next) })
+	var replaced clock.Timer
+	q.mu.Lock()
+	next.timer = timer
+	if previous != nil {
+		replaced = previous.timer
+	}
+	q.mu.Unlock()
+	if replaced != nil {
+		replaced.Stop()
+	}
+}
+
+func (q *Queue[K]) ring(key K, rung *alarm) {
+	q.mu.Lock()
+	if q.alarms[key] == rung {
+		delete(q.alarms, key)
+	}
+	q.mu.Unlock()
+	q.Add(key)
+}
+
+func (q *Queue[K]) stopAlarms() {
+	var timers []clock.Timer
+	q.mu.Lock()
+	for _, alarm := range q.alarms {
+		if alarm.timer != nil {
+			timers = append(timers, alarm.timer)
+		}
+	}
+	clear(q.alarms)
+	q.mu.Unlock()
+	for _, timer := range timers {
+		timer.Stop()
+	}
+}
+
+func (q *Queue[K]) drain() {
+	defer q.group.workerStopped()
+	for {
+		key, ok := q.take()
+		if !ok {
+			return
+		}
+		err := q.run(key)
+		if failures := q.finish(key, err); failures > 0 && q.group.ctx.Err() == nil {
+			q.group.log.Debug("work failed and will be tried again", "queue", q.name, "key", key, "error", err)
+			q.AddAfter(key, min(firstRetry<<min(failures-1, 20), lastRetry))
+		}
+	}
+}
+
+func (q *Queue[K]) take() (key K, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.order) == 0 || q.group.ctx.Err() != nil {
+		q.workers--
+		return key, false
+	}
+	key, q.order = q.order[0], q.order[1:]
+	q.states[key] = running
+	return key, true
+}
+
+func (q *Queue[K]) run(key K) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			q.group.log.Error("work panicked", "queue", q.name, "key", key, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return q.work(q.group.ctx, key)
+}
+
+// finish returns how many times in a row the key has failed.
+func (q *Queue[K]) finish(key K, err error) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.states[key] == runningStale {
+		q.states[key] = waiting
+		q.order = append(q.order, key)
+	} else {
+		delete(q.states, key)
+	}
+	if err == nil {
+		delete(q.failures, key)
+		return 0
+	}
+	q.failures[key]++
+	return q.failures[key]
+}
