@@ -2,6 +2,12 @@
 package release
 
 import (
+	"errors"
+	"fmt"
+	goruntime "runtime"
+	"strconv"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
@@ -15,29 +21,74 @@ type Options struct {
 	UpstreamDefaults bool              // turn off the gates that only Pinnace turns on
 }
 
+// minorVersion holds the facts about one Kubernetes version.
+type minorVersion struct {
+	minor, patch int
+	gates        []Gate   // sorted by name
+	graduated    []string // gates that are gone, and whose behaviour is always on
+	extraGates   []string // on in Pinnace, off upstream
+	// resources lists what each group version can serve. Only GA versions are served unasked.
+	resources map[string][]string
+	// extraAPIs are the group versions that Pinnace also serves unasked, each while its gate is on.
+	extraAPIs map[string]string
+	// gatedRoutes gives the gate that a resource.group or resource.group/subresource needs.
+	gatedRoutes map[string]string
+}
+
+// versions lists what Pinnace can serve. The first is the default.
+var versions = []*minorVersion{&kubernetes132}
+
+func (v *minorVersion) String() string { return "1." + strconv.Itoa(v.minor) }
+
 // Release is one cluster's Kubernetes version and gates. It never changes.
 type Release struct {
-	gates map[string]bool
+	version *minorVersion
+	enabled map[string]bool
+	served  map[schema.GroupVersionResource]bool
 }
 
 // New checks the options and returns the release that they describe.
 func New(options Options) (*Release, error) {
-	return &Release{gates: options.FeatureGates}, nil
+	v, err := findVersion(options.Version)
+	if err != nil {
+		return nil, err
+	}
+	r := &Release{version: v}
+	if err := errors.Join(r.setGates(options), r.setResources(options)); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// findVersion accepts 1.32, v1.32 and 1.32.3.
+func findVersion(name string) (*minorVersion, error) {
+	if name == "" {
+		return versions[0], nil
+	}
+	var known []string
+	for _, v := range versions {
+		if plain := strings.TrimPrefix(name, "v"); plain == v.String() || plain == fmt.Sprintf("%s.%d", v, v.patch) {
+			return v, nil
+		}
+		known = append(known, v.String())
+	}
+	return nil, fmt.Errorf("Kubernetes version %q is not supported: use %s", name, strings.Join(known, " or "))
 }
 
 // Minor is the minor version, such as 32.
-func (r *Release) Minor() int { return 32 }
+func (r *Release) Minor() int { return r.version.minor }
 
 // Info is the answer to /version.
 func (r *Release) Info() version.Info {
-	return version.Info{Major: "1", Minor: "32", GitVersion: "v1.32.3+pinnace"}
+	return version.Info{
+		Major:      "1",
+		Minor:      strconv.Itoa(r.version.minor),
+		GitVersion: fmt.Sprintf("v%s.%d+pinnace", r.version, r.version.patch),
+		GoVersion:  goruntime.Version(),
+		Compiler:   goruntime.Compiler,
+		Platform:   goruntime.GOOS + "/" + goruntime.GOARCH,
+	}
 }
-
-// Enabled reports whether the feature gate with this upstream name is on.
-func (r *Release) Enabled(gate string) bool { return r.gates[gate] }
-
-// Serves reports whether a built-in resource, or its subresource if one is named, is served.
-func (r *Release) Serves(resource schema.GroupVersionResource, subresource string) bool { return true }
 
 // DropUnknownFields clears the fields of a typed object that this version does not have, and returns their paths.
 func (r *Release) DropUnknownFields(obj runtime.Object) []string { return nil }
