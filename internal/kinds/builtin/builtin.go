@@ -6,11 +6,17 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
 )
 
 // Kinds returns the kinds of all releases. Within a group, the preferred version comes first.
 func Kinds() []*kinds.Kind {
 	return slices.Concat(
 		core.Kinds(),
+		policy.Kinds(),
+		rbac.Kinds(),
+		scheduling.Kinds(),
 	)
 }
