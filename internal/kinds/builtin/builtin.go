@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
@@ -15,6 +16,7 @@ import (
 func Kinds() []*kinds.Kind {
 	return slices.Concat(
 		core.Kinds(),
+		apps.Kinds(),
 		policy.Kinds(),
 		rbac.Kinds(),
 		scheduling.Kinds(),

@@ -6,6 +6,8 @@ import "github.com/pinnace-k8s/pinnace/internal/kinds"
 // Kinds lists the group's kinds.
 func Kinds() []*kinds.Kind {
 	return []*kinds.Kind{
+		binding,
 		configMap,
+		pod,
 	}
 }

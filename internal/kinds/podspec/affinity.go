@@ -1,0 +1,72 @@
+package podspec
+
+import (
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+const (
+	requiredTerms  = "requiredDuringSchedulingIgnoredDuringExecution"
+	preferredTerms = "preferredDuringSchedulingIgnoredDuringExecution"
+)
+
+// podTerms are the terms of a pod affinity or of an anti-affinity.
+type podTerms struct {
+	field     string
+	required  []corev1.PodAffinityTerm
+	preferred []corev1.WeightedPodAffinityTerm
+}
+
+func podTermsOf(affinity *corev1.Affinity) []podTerms {
+	if affinity == nil {
+		return nil
+	}
+	var all []podTerms
+	if a := affinity.PodAffinity; a != nil {
+		all = append(all, podTerms{"podAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution})
+	}
+	if a := affinity.PodAntiAffinity; a != nil {
+		all = append(all, podTerms{"podAntiAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution})
+	}
+	return all
+}
+
+// affinityTerms yields every pod affinity and anti-affinity term with its path, given the path of the affinity.
+func affinityTerms(affinity *corev1.Affinity, path *field.Path) iter.Seq2[*field.Path, *corev1.PodAffinityTerm] {
+	return func(yield func(*field.Path, *corev1.PodAffinityTerm) bool) {
+		for _, terms := range podTermsOf(affinity) {
+			for i := range terms.required {
+				if !yield(path.Child(terms.field, requiredTerms).Index(i), &terms.required[i]) {
+					return
+				}
+			}
+			for i := range terms.preferred {
+				if !yield(path.Child(terms.field, preferredTerms).Index(i).Child("podAffinityTerm"), &terms.preferred[i].PodAffinityTerm) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ResolveLabelKeys adds the pod's own values for matchLabelKeys and mismatchLabelKeys to its affinity's selectors.
+func ResolveLabelKeys(pod *corev1.Pod) {
+	for _, term := range affinityTerms(pod.Spec.Affinity, nil) {
+		if term.LabelSelector == nil {
+			continue
+		}
+		require := func(keys []string, operator metav1.LabelSelectorOperator) {
+			for _, key := range keys {
+				if value, found := pod.Labels[key]; found {
+					term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions,
+						metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+				}
+			}
+		}
+		require(term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		require(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+}
