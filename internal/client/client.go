@@ -9,14 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinnace-k8s/pinnace/internal/object"
 )
 
 // Object is an API object. One that a client returns is shared: copy it before changing it. Built-in kinds
 // have their k8s.io/api type and an empty TypeMeta; custom resources are *unstructured.Unstructured.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = object.Object
 
 // Resource names a served resource.
 type Resource struct {
@@ -41,11 +40,8 @@ type Identity struct {
 // resource come in order. A handler may read, but must neither write nor wait: it should only queue work.
 type Handler func(old, current Object)
 
-// Index finds objects by the keys that it computes. Declare one once, as a package variable: it is known by its
-// address, and built when first used.
-type Index struct {
-	Keys func(obj Object) []string
-}
+// Index finds objects by keys that it computes.
+type Index = object.Index
 
 // Interface reads and writes API objects. Reads are answered from memory, and reflect every write that has
 // returned through this client or one derived from it. Errors are API status errors.

@@ -8,21 +8,18 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // Object is an API object with metadata.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = object.Object
 
 // Kind is one served version of a resource. Define makes it from a Spec.
 type Kind = Spec[Object]
@@ -86,6 +83,8 @@ type Info struct {
 
 	// ValidName checks metadata.name and generateName. Nil means a DNS subdomain.
 	ValidName func(name string, prefix bool) []string
+	// AnyFinalizer allows finalizers that are neither standard nor qualified by a domain.
+	AnyFinalizer bool
 	// CreateOnUpdate lets a PUT create a missing object.
 	CreateOnUpdate bool
 	// RequireVersion refuses an update that has no resourceVersion.

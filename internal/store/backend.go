@@ -1,0 +1,43 @@
+package store
+
+import "time"
+
+// Record is one write as a backend sees it.
+type Record struct {
+	Key         Key
+	Revision    int64
+	Replaces    int64 // the revision of the object's previous record, or 0
+	Written     time.Time
+	Allocations []string
+	Data        []byte // nil for a deletion
+}
+
+// Backend gives each write its own revision, makes it durable, and replays it. The store never calls it
+// concurrently.
+type Backend interface {
+	// Load visits the record of every live object, and returns the latest revision, which is at least 1.
+	// A record's Data is valid only during the visit.
+	Load(visit func(*Record) error) (revision int64, err error)
+	// Commit sets rising revisions on the records, and returns once all are durable. After an error they may or
+	// may not be, so their revisions must not be given out again.
+	Commit(records []*Record) error
+	Close() error
+}
+
+// memory is the backend that keeps nothing.
+type memory struct{ revision int64 }
+
+func (m *memory) Load(func(*Record) error) (int64, error) {
+	m.revision = 1
+	return m.revision, nil
+}
+
+func (m *memory) Commit(records []*Record) error {
+	for _, record := range records {
+		m.revision++
+		record.Revision = m.revision
+	}
+	return nil
+}
+
+func (*memory) Close() error { return nil }

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/pinnace-k8s/pinnace/internal/codec"
+	"github.com/pinnace-k8s/pinnace/internal/object"
+)
+
+// encode gives protobuf for a built-in kind and JSON for a custom resource, without the resourceVersion.
+func encode(obj object.Object, kind schema.GroupVersionKind) ([]byte, error) {
+	obj = object.Shallow(obj)
+	obj.SetResourceVersion("")
+	obj.SetSelfLink("")
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		return json.Marshal(custom.Object)
+	}
+	return codec.EncodeProtobuf(obj, kind)
+}
+
+func (s *Store) decode(data []byte) (object.Object, error) {
+	if !codec.IsProtobuf(data) {
+		custom := &unstructured.Unstructured{}
+		return custom, utiljson.Unmarshal(data, &custom.Object)
+	}
+	raw, kind, err := codec.OpenEnvelope(data)
+	if err != nil {
+		return nil, err
+	}
+	obj := s.options.New(kind)
+	message, ok := obj.(codec.Message)
+	if !ok {
+		return nil, fmt.Errorf("this version of Pinnace does not know %s: use the version that wrote it", kind)
+	}
+	return obj, message.Unmarshal(raw)
+}
+
+// newEntry decodes even what was just encoded. Memory then holds exactly what a restart would load (whole seconds,
+// no empty lists), and shares nothing with the writer.
+func (s *Store) newEntry(record *Record) (*Entry, error) {
+	obj, err := s.decode(record.Data)
+	if err != nil {
+		return nil, err
+	}
+	return &Entry{
+		Object: obj, Written: record.Written, path: record.Key.Path(),
+		allocations: record.Allocations, size: len(record.Data), digest: sha256.Sum256(record.Data),
+	}, nil
+}
+
+// Holds reports whether writing obj over the entry would change nothing.
+func (e *Entry) Holds(obj object.Object, kind schema.GroupVersionKind) bool {
+	data, err := encode(obj, kind)
+	return err == nil && sha256.Sum256(data) == e.digest
+}
