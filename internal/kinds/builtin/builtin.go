@@ -6,7 +6,9 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/coordination"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/events"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
@@ -16,6 +18,8 @@ import (
 func Kinds() []*kinds.Kind {
 	return slices.Concat(
 		core.Kinds(),
+		events.Kinds(),
+		coordination.Kinds(),
 		apps.Kinds(),
 		policy.Kinds(),
 		rbac.Kinds(),

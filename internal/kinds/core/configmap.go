@@ -14,8 +14,6 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
-const frozenMessage = "field is immutable when `immutable` is set"
-
 var configMap = kinds.Define(kinds.Spec[*corev1.ConfigMap]{
 	Info: kinds.Info{
 		GroupVersion: corev1.SchemeGroupVersion, Name: "ConfigMap", Resource: "configmaps",
@@ -34,15 +32,11 @@ var configMap = kinds.Define(kinds.Spec[*corev1.ConfigMap]{
 func validateConfigMap(_ *kinds.Request, c, old *corev1.ConfigMap) field.ErrorList {
 	var errs field.ErrorList
 	if old != nil && ptr.Deref(old.Immutable, false) {
-		if !ptr.Deref(c.Immutable, false) {
-			errs = append(errs, field.Forbidden(field.NewPath("immutable"), frozenMessage))
-		}
-		if !apiequality.Semantic.DeepEqual(c.Data, old.Data) {
-			errs = append(errs, field.Forbidden(field.NewPath("data"), frozenMessage))
-		}
-		if !apiequality.Semantic.DeepEqual(c.BinaryData, old.BinaryData) {
-			errs = append(errs, field.Forbidden(field.NewPath("binaryData"), frozenMessage))
-		}
+		errs = slices.Concat(
+			frozen("immutable", c.Immutable, old.Immutable),
+			frozen("data", c.Data, old.Data),
+			frozen("binaryData", c.BinaryData, old.BinaryData),
+		)
 	}
 	size := 0
 	for _, key := range slices.Sorted(maps.Keys(c.Data)) {
@@ -61,4 +55,12 @@ func validateConfigMap(_ *kinds.Request, c, old *corev1.ConfigMap) field.ErrorLi
 		errs = append(errs, field.TooLong(field.NewPath(""), "", corev1.MaxSecretSize))
 	}
 	return errs
+}
+
+// frozen refuses a change to a field of a ConfigMap or Secret that is marked immutable.
+func frozen(name string, value, old any) field.ErrorList {
+	if apiequality.Semantic.DeepEqual(value, old) {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(field.NewPath(name), "field is immutable when `immutable` is set")}
 }

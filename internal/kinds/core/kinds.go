@@ -8,6 +8,11 @@ func Kinds() []*kinds.Kind {
 	return []*kinds.Kind{
 		binding,
 		configMap,
+		Event,
+		namespace,
+		node,
 		pod,
+		secret,
+		serviceAccount,
 	}
 }
