@@ -14,7 +14,10 @@ type Group struct {
 	ctx   context.Context
 	clock clock.WithDelayedExecution
 	log   *slog.Logger
+	*activity
+}
 
+type activity struct {
 	mu      sync.Mutex
 	workers int
 	idle    chan struct{} // closed while workers is 0
@@ -24,7 +27,12 @@ type Group struct {
 func NewGroup(ctx context.Context, clock clock.WithDelayedExecution, log *slog.Logger) *Group {
 	idle := make(chan struct{})
 	close(idle)
-	return &Group{ctx: ctx, clock: clock, log: log, idle: idle}
+	return &Group{ctx: ctx, clock: clock, log: log, activity: &activity{idle: idle}}
+}
+
+// RealTime returns the same group for queues whose deadlines, such as those of leases, are in real time.
+func (g *Group) RealTime() *Group {
+	return &Group{ctx: g.ctx, clock: clock.RealClock{}, log: g.log, activity: g.activity}
 }
 
 // Idle returns a channel that is closed once no queue has work that is due. After the group's context has

@@ -13,6 +13,8 @@ import (
 const (
 	firstRetry = 5 * time.Millisecond
 	lastRetry  = 5 * time.Minute
+	// clockJump is how far the clock may move while a timer is being set before the timer counts as late.
+	clockJump = 100 * time.Millisecond
 )
 
 // Queue calls its function for each key that was added. A key that is added many times before its turn runs
@@ -23,12 +25,12 @@ type Queue[K comparable] struct {
 	maxWorkers int
 	work       func(context.Context, K) error
 
-	mu       sync.Mutex
-	order    []K
-	states   map[K]state
-	failures map[K]int
-	alarms   map[K]*alarm
-	workers  int
+	mu      sync.Mutex
+	order   []K
+	states  map[K]state
+	retries map[K]retry
+	alarms  map[K]*alarm
+	workers int
 }
 
 type state int
@@ -44,12 +46,18 @@ type alarm struct {
 	timer clock.Timer
 }
 
+type retry struct {
+	failures int
+	timer    *time.Timer
+}
+
 // New returns a queue that runs work on up to maxWorkers keys at once. A key whose work returns an error, or
-// panics, is tried again after a delay that doubles.
+// panics, is tried again after a delay that doubles. That delay is in real time, so that a workload clock that
+// stands still does not turn a passing failure into a lasting one.
 func New[K comparable](group *Group, name string, maxWorkers int, work func(context.Context, K) error) *Queue[K] {
 	q := &Queue[K]{
 		group: group, name: name, maxWorkers: maxWorkers, work: work,
-		states: map[K]state{}, failures: map[K]int{}, alarms: map[K]*alarm{},
+		states: map[K]state{}, retries: map[K]retry{}, alarms: map[K]*alarm{},
 	}
 	context.AfterFunc(group.ctx, q.stopAlarms)
 	return q
@@ -80,8 +88,7 @@ func (q *Queue[K]) AddAfter(key K, delay time.Duration) { q.AddAt(key, q.group.c
 // AddAt makes a key due at a time on the group's clock. Only a key's earliest time is kept, so work must ask
 // again for a later deadline that it still needs.
 func (q *Queue[K]) AddAt(key K, at time.Time) {
-	delay := at.Sub(q.group.clock.Now())
-	if delay <= 0 {
+	if !at.After(q.group.clock.Now()) {
 		q.Add(key)
 		return
 	}
@@ -96,7 +103,7 @@ func (q *Queue[K]) AddAt(key K, at time.Time) {
 	q.mu.Unlock()
 
 	// A test clock holds its own lock while it fires a timer, so timers are set and stopped outside ours.
-	timer := q.group.clock.AfterFunc(delay, func() { q.ring(key, next) })
+	timer := q.setTimer(at, func() { q.ring(key, next) })
 	var replaced clock.Timer
 	q.mu.Lock()
 	next.timer = timer
@@ -106,6 +113,24 @@ func (q *Queue[K]) AddAt(key K, at time.Time) {
 	q.mu.Unlock()
 	if replaced != nil {
 		replaced.Stop()
+	}
+}
+
+// setTimer sets a timer for a point in time, although clocks take only delays and may be stepped meanwhile.
+func (q *Queue[K]) setTimer(at time.Time, ring func()) clock.Timer {
+	for {
+		before := q.group.clock.Now()
+		timer := q.group.clock.AfterFunc(at.Sub(before), ring)
+		after := q.group.clock.Now()
+		if !at.After(after) {
+			timer.Stop()
+			ring()
+			return timer
+		}
+		if after.Sub(before) < clockJump {
+			return timer
+		}
+		timer.Stop()
 	}
 }
 
@@ -127,6 +152,9 @@ func (q *Queue[K]) stopAlarms() {
 		}
 	}
 	clear(q.alarms)
+	for _, retry := range q.retries {
+		retry.timer.Stop()
+	}
 	q.mu.Unlock()
 	for _, timer := range timers {
 		timer.Stop()
@@ -141,10 +169,10 @@ func (q *Queue[K]) drain() {
 			return
 		}
 		err := q.run(key)
-		if failures := q.finish(key, err); failures > 0 && q.group.ctx.Err() == nil {
+		if err != nil && q.group.ctx.Err() == nil {
 			q.group.log.Debug("work failed and will be tried again", "queue", q.name, "key", key, "error", err)
-			q.AddAfter(key, min(firstRetry<<min(failures-1, 20), lastRetry))
 		}
+		q.finish(key, err)
 	}
 }
 
@@ -170,8 +198,7 @@ func (q *Queue[K]) run(key K) (err error) {
 	return q.work(q.group.ctx, key)
 }
 
-// finish returns how many times in a row the key has failed.
-func (q *Queue[K]) finish(key K, err error) int {
+func (q *Queue[K]) finish(key K, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.states[key] == runningStale {
@@ -180,10 +207,13 @@ func (q *Queue[K]) finish(key K, err error) int {
 	} else {
 		delete(q.states, key)
 	}
-	if err == nil {
-		delete(q.failures, key)
-		return 0
+	previous, failedBefore := q.retries[key]
+	if failedBefore {
+		previous.timer.Stop()
+		delete(q.retries, key)
 	}
-	q.failures[key]++
-	return q.failures[key]
+	if err != nil && q.group.ctx.Err() == nil {
+		delay := min(firstRetry<<min(previous.failures, 20), lastRetry)
+		q.retries[key] = retry{failures: previous.failures + 1, timer: time.AfterFunc(delay, func() { q.Add(key) })}
+	}
 }
