@@ -5,10 +5,15 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"net/netip"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
@@ -21,6 +26,27 @@ type Env struct {
 	Log     *slog.Logger
 	Release *release.Release
 	RootCA  []byte // in PEM, for pods that call the API
+	Options Options
+}
+
+// Options are the settings that kube-controller-manager takes as flags. The zero value works.
+type Options struct {
+	// Workers says, by kind, how many objects are synced at once, as --concurrent-daemonset-syncs does for "DaemonSet".
+	Workers map[string]int
+	// NodeMonitorGracePeriod is how long a node may be silent, in real time. Zero means 50 seconds.
+	NodeMonitorGracePeriod time.Duration
+	// ClusterCIDRs are the ranges, one for each IP family, that nodes get their pod CIDRs from. Nil means 10.244.0.0/16.
+	ClusterCIDRs []netip.Prefix
+	// TerminatedPodThreshold is how many finished pods are kept. Zero means 12500, and less than zero all.
+	TerminatedPodThreshold int
+}
+
+// Now is workload time in whole seconds, as the API keeps it.
+func (e Env) Now() metav1.Time { return metav1.NewTime(e.Clock.Now().Truncate(time.Second)) }
+
+// Recorder returns a recorder of events that name this component as their source.
+func (e Env) Recorder(component string) *events.Recorder {
+	return events.NewRecorder(e.Client, e.Queues, e.Clock, corev1.EventSource{Component: component})
 }
 
 // Definition describes one controller.
