@@ -1,0 +1,84 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pinnace-k8s/pinnace/internal/runtime"
+)
+
+const (
+	minShares, maxShares = 2, 262144
+	maxWeight            = 10000
+	periodMicros         = 100_000
+	minQuotaMicros       = 1000
+)
+
+// A setting is one write to a control file.
+type setting struct {
+	controller, file, value string
+	// required is false where a kernel that lacks the file still gives what was asked for.
+	required bool
+}
+
+// Limit sets the group's limits.
+func (g Group) Limit(resources runtime.Resources) error {
+	for _, s := range settings(g.Unified, resources) {
+		err := write(g.file(s.controller, s.file), s.value)
+		switch {
+		case err == nil, errors.Is(err, fs.ErrNotExist) && !s.required:
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("cannot enforce a %s limit: enable that cgroup controller in the kernel, or drop the limit: %w", s.controller, err)
+		case errors.Is(err, unix.EBUSY) && s.controller == "memory":
+			return fmt.Errorf("cannot lower the memory limit to %s bytes, as more than that is in use: %w", s.value, err)
+		default:
+			return fmt.Errorf("set %s to %s: %w", s.file, s.value, err)
+		}
+	}
+	return nil
+}
+
+// KillTogether makes a lack of memory end all of the group's processes, not only the largest. Only v2 can.
+func (g Group) KillTogether() error {
+	if err := write(g.file("memory", "memory.oom.group"), "1"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func settings(unified bool, r runtime.Resources) []setting {
+	shares := min(max(min(r.CPURequestMillis, maxShares)*1024/1000, minShares), maxShares)
+	limitsCPU, limitsMemory := r.CPULimitMillis > 0, r.MemoryLimitBytes > 0
+	quota, memory := "-1", "-1"
+	if unified {
+		quota, memory = "max", "max"
+	}
+	if limitsCPU {
+		quota = decimal(max(r.CPULimitMillis*(periodMicros/1000), minQuotaMicros))
+	}
+	if limitsMemory {
+		memory = decimal(r.MemoryLimitBytes)
+	}
+	if unified {
+		return []setting{
+			{"cpu", "cpu.weight", decimal(1 + (shares-minShares)*(maxWeight-1)/(maxShares-minShares)), false},
+			{"cpu", "cpu.max", quota + " " + decimal(periodMicros), limitsCPU},
+			{"memory", "memory.max", memory, limitsMemory},
+			{"memory", "memory.swap.max", "0", false},
+		}
+	}
+	return []setting{
+		{"cpu", "cpu.shares", decimal(shares), false},
+		{"cpu", "cpu.cfs_quota_us", quota, limitsCPU},
+		// The limit on memory plus swap may never be below the limit on memory, so it steps aside first.
+		{"memory", "memory.memsw.limit_in_bytes", "-1", false},
+		{"memory", "memory.limit_in_bytes", memory, limitsMemory},
+		{"memory", "memory.memsw.limit_in_bytes", memory, false},
+	}
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }

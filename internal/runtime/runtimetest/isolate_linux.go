@@ -1,0 +1,172 @@
+package runtimetest
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
+)
+
+const (
+	// initName is argument 0 of the first process in a test's namespaces.
+	initName = "pinnace-test-init"
+	// isolatedVariable is set for everything inside them.
+	isolatedVariable = "PINNACE_TEST_ISOLATED"
+)
+
+var cgroupHome = sync.OnceValues(func() (cgroup.Group, error) {
+	return cgroup.Home(fmt.Sprintf("pinnace-test-%d", os.Getpid()))
+})
+
+// NeedRoot skips the test unless it runs as root. In CI it fails instead.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		unavailable(t, "this test needs root")
+	}
+}
+
+// Isolate runs test in a copy of the test binary that has its own network (loopback only), mounts, processes and
+// cgroup, all of which vanish when it ends. It must be all that the calling test does, apart from t.Parallel, since
+// the calling test runs in both processes. It skips, or in CI fails, without root or an OCI runtime on PATH.
+func Isolate(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	if os.Getenv(isolatedVariable) != "" {
+		test(t)
+		return
+	}
+	NeedRoot(t)
+	if _, err := exec.LookPath("runc"); err != nil {
+		if _, err := exec.LookPath("crun"); err != nil {
+			unavailable(t, "this test needs runc on PATH; `make test` builds one")
+		}
+	}
+	child := isolatedCommand(t)
+	// The parent-death signal belongs to the thread that forks, so that thread must stay.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	output, err := child.CombinedOutput()
+	switch text := string(output); {
+	case errors.Is(err, unix.EPERM):
+		unavailable(t, "this test needs the privilege to make namespaces")
+	case err != nil:
+		t.Fatalf("%v\n%s", err, text)
+	case strings.Contains(text, "--- SKIP: "+t.Name()+" "):
+		t.Skip(text)
+	case !strings.Contains(text, "--- PASS: "+t.Name()+" "):
+		t.Fatalf("the isolated test did not run:\n%s", text)
+	case testing.Verbose():
+		t.Log(text)
+	}
+}
+
+func isolatedCommand(t *testing.T) *exec.Cmd {
+	// Temporary files go where they can be removed after the mounts on them have vanished.
+	scratch, err := os.MkdirTemp("", "isolated")
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(scratch)) })
+	check(t, os.Chmod(scratch, 0o755))
+	program, err := appProgram()
+	check(t, err)
+	app := filepath.Join(scratch, "app")
+	check(t, os.WriteFile(app, program, 0o755))
+
+	levels := strings.Split(t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	self, err := os.Executable()
+	check(t, err)
+	args := []string{initName, newCgroup(t), self, "-test.v", "-test.run=" + strings.Join(levels, "/")}
+	if deadline, ok := t.Deadline(); ok {
+		// The inner timeout comes first, for its stack traces are the ones that matter.
+		args = append(args, "-test.timeout="+(time.Until(deadline)*9/10).String())
+	}
+	return &exec.Cmd{
+		Path: self,
+		Args: args,
+		Env:  append(os.Environ(), isolatedVariable+"=1", appVariable+"="+app, "TMPDIR="+scratch),
+		SysProcAttr: &syscall.SysProcAttr{
+			Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+			Pdeathsig:  unix.SIGKILL,
+		},
+	}
+}
+
+// newCgroup makes a group for the test, and returns as JSON the leaf in it where its processes begin.
+func newCgroup(t *testing.T) string {
+	home, err := cgroupHome()
+	if err != nil {
+		unavailable(t, err.Error())
+	}
+	group := home.Child("pinnace-test-" + rand.Text()[:8])
+	t.Cleanup(func() { check(t, group.Remove()) })
+	check(t, group.Create())
+	leaf := group.Child("init")
+	check(t, leaf.Create())
+	encoded, err := json.Marshal(leaf)
+	check(t, err)
+	return string(encoded)
+}
+
+func init() {
+	if os.Args[0] != initName {
+		return
+	}
+	code, err := runInit(os.Args[1], os.Args[2:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "isolate the test:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// runInit is process 1: it furnishes the namespaces, runs the command, and reaps orphans until the command ends.
+func runInit(encodedGroup string, command []string) (int, error) {
+	var group cgroup.Group
+	if err := json.Unmarshal([]byte(encodedGroup), &group); err != nil {
+		return 0, err
+	}
+	// Nothing may be mounted until the mounts are private.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return 0, err
+	}
+	if err := errors.Join(
+		group.Enter(),
+		unix.Mount("proc", "/proc", "proc", 0, ""),
+		unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"),
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""),
+		netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}),
+	); err != nil {
+		return 0, err
+	}
+	child, err := syscall.ForkExec(command[0], command, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+	if err != nil {
+		return 0, err
+	}
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, 0, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return 0, err
+		}
+		if pid == child {
+			return status.ExitStatus(), nil
+		}
+	}
+}

@@ -1,0 +1,147 @@
+// Testapp is the program in test images. Each argument is one step, such as "echo hello" or "exit 3"; the steps run
+// in order, and the first that fails ends the program with code 1.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	signals = make(chan os.Signal, 1)
+	hoard   []byte
+)
+
+func main() {
+	for _, arg := range os.Args[1:] {
+		verb, rest, _ := strings.Cut(arg, " ")
+		if err := step(verb, rest); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", verb, err)
+			os.Exit(1)
+		}
+	}
+}
+
+func step(verb, arg string) error {
+	number, _ := strconv.Atoi(arg)
+	switch verb {
+	case "echo": // echo TEXT, with $VARIABLES expanded
+		fmt.Println(os.ExpandEnv(arg))
+	case "stderr": // stderr TEXT
+		fmt.Fprintln(os.Stderr, arg)
+	case "repeat": // repeat N TEXT prints without adding a newline.
+		count, text, _ := strings.Cut(arg, " ")
+		number, _ = strconv.Atoi(count)
+		fmt.Print(strings.Repeat(text, number))
+	case "exit": // exit CODE
+		os.Exit(number)
+	case "sleep": // sleep [DURATION], by default for ever
+		duration, err := time.ParseDuration(arg)
+		if err != nil {
+			duration = 1<<63 - 1
+		}
+		time.Sleep(duration)
+	case "trap": // Catches SIGTERM and SIGHUP from here on.
+		signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
+	case "signal": // Waits for a trapped signal and prints it.
+		fmt.Println(<-signals)
+	case "id": // Prints user, group and further groups.
+		groups, err := os.Getgroups()
+		fmt.Println(os.Getuid(), os.Getgid(), groups)
+		return err
+	case "hostname":
+		return show(os.Hostname())
+	case "pwd":
+		return show(os.Getwd())
+	case "alloc": // alloc MEBIBYTES
+		hoard = make([]byte, number<<20)
+		for i := 0; i < len(hoard); i += 4096 {
+			hoard[i] = 1
+		}
+	case "spawn": // spawn STEP runs a step in a child that nobody waits for.
+		child := exec.Command(os.Args[0], arg)
+		child.Stdout = os.Stdout
+		return child.Start()
+	case "serve", "get":
+		return networkStep(verb, arg)
+	default:
+		return fileStep(verb, arg)
+	}
+	return nil
+}
+
+func fileStep(verb, arg string) error {
+	switch verb {
+	case "cat": // cat FILE
+		content, err := os.ReadFile(arg)
+		os.Stdout.Write(content)
+		return err
+	case "write": // write FILE TEXT
+		file, text, _ := strings.Cut(arg, " ")
+		return os.WriteFile(file, []byte(text), 0o644)
+	case "rm": // rm FILE
+		return os.Remove(arg)
+	case "ls": // ls FOLDER
+		entries, err := os.ReadDir(arg)
+		for _, entry := range entries {
+			fmt.Println(entry.Name())
+		}
+		return err
+	case "stat": // stat FILE prints its mode.
+		info, err := os.Stat(arg)
+		if err == nil {
+			fmt.Println(info.Mode())
+		}
+		return err
+	case "readlink": // readlink FILE
+		return show(os.Readlink(arg))
+	case "await": // await FILE waits until it exists.
+		for ; ; time.Sleep(5 * time.Millisecond) {
+			if _, err := os.Stat(arg); err == nil {
+				return nil
+			}
+		}
+	}
+	return errors.New("no such step")
+}
+
+func networkStep(verb, arg string) error {
+	if verb == "serve" { // serve ADDRESS answers HTTP in the background with "HOSTNAME CLIENT-IP".
+		listener, err := net.Listen("tcp", arg)
+		if err != nil {
+			return err
+		}
+		go func() { _ = http.Serve(listener, http.HandlerFunc(introduce)) }()
+		return nil
+	}
+	response, err := (&http.Client{Timeout: 20 * time.Second}).Get(arg) // get URL
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(os.Stdout, response.Body)
+	return err
+}
+
+func introduce(w http.ResponseWriter, r *http.Request) {
+	hostname, _ := os.Hostname()
+	client, _, _ := net.SplitHostPort(r.RemoteAddr)
+	fmt.Fprintln(w, hostname, client)
+}
+
+func show(text string, err error) error {
+	if err == nil {
+		fmt.Println(text)
+	}
+	return err
+}
