@@ -1,0 +1,222 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/client"
+)
+
+const (
+	leaseSeconds = 40
+	leaseRenewal = 10 * time.Second
+)
+
+// register creates the Node, already Ready, or takes over the one that exists.
+func (n *node) register(ctx context.Context) error {
+	nodes := client.Nodes.On(n.client)
+	n.events.Normal(n.reference(), "Starting", "Starting kubelet.")
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		existing, err := nodes.GetLatest(ctx, "", n.name)
+		if apierrors.IsNotFound(err) {
+			return n.create(ctx)
+		} else if err != nil {
+			return err
+		}
+		labelled := existing.DeepCopy()
+		for key, value := range labelsOf(n.machine.Describe(ctx, existing)) {
+			metav1.SetMetaDataLabel(&labelled.ObjectMeta, key, value)
+		}
+		if !maps.Equal(labelled.Labels, existing.Labels) {
+			if _, err := nodes.Update(ctx, labelled); err != nil {
+				return err
+			}
+		}
+		return n.report(ctx)
+	})
+}
+
+func (n *node) create(ctx context.Context) error {
+	described := n.machine.Describe(ctx, nil)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: n.name, Labels: labelsOf(described),
+		Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+	}}
+	if described.PodCIDR != "" {
+		node.Spec.PodCIDR, node.Spec.PodCIDRs = described.PodCIDR, []string{described.PodCIDR}
+	}
+	node.Status = n.status(corev1.NodeStatus{}, described)
+	if _, err := client.Nodes.On(n.client).Create(ctx, node); err != nil {
+		return err
+	}
+	n.announceChanges(nil, node.Status.Conditions)
+	return nil
+}
+
+func labelsOf(described Description) map[string]string {
+	labels := map[string]string{
+		corev1.LabelHostname:      described.Name,
+		corev1.LabelOSStable:      described.Info.OperatingSystem,
+		corev1.LabelArchStable:    described.Info.Architecture,
+		"beta.kubernetes.io/os":   described.Info.OperatingSystem,
+		"beta.kubernetes.io/arch": described.Info.Architecture,
+	}
+	maps.Copy(labels, described.Labels)
+	return labels
+}
+
+// reference names the node by its name alone, as the kubelet does and kubectl describe expects.
+func (n *node) reference() corev1.ObjectReference {
+	return corev1.ObjectReference{Kind: client.Nodes.Kind, Name: n.name, UID: types.UID(n.name)}
+}
+
+// report writes the Node's status if it differs from the truth. A Node that someone deleted stays deleted.
+func (n *node) report(ctx context.Context) error {
+	nodes := client.Nodes.On(n.client)
+	node, err := nodes.Get(ctx, "", n.name)
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	described := n.machine.Describe(ctx, node)
+	n.mu.Lock()
+	returned := n.silent && !described.Silent
+	n.silent = described.Silent
+	if n.drainLimit != nil {
+		described.NotReady = "node is shutting down"
+	}
+	n.mu.Unlock()
+	if described.Silent {
+		return nil
+	}
+	if returned {
+		n.agent.heartbeats.Add(n)
+		n.wakeAll()
+	}
+	updated := *node
+	updated.Status = n.status(node.Status, described)
+	if equality.Semantic.DeepEqual(updated.Status, node.Status) {
+		return nil
+	}
+	if _, err := nodes.UpdateStatus(ctx, &updated); err != nil {
+		return err
+	}
+	n.announceChanges(node.Status.Conditions, updated.Status.Conditions)
+	return nil
+}
+
+func (n *node) status(old corev1.NodeStatus, described Description) corev1.NodeStatus {
+	status := old
+	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}, {Type: corev1.NodeHostName, Address: n.name}}
+	status.Images = described.Images
+	status.Capacity, status.Allocatable = maps.Clone(described.Capacity), maps.Clone(described.Allocatable)
+	for name, amount := range old.Capacity {
+		if _, own := described.Capacity[name]; !own && strings.Contains(string(name), "/") { // an extended resource that a user advertises
+			status.Capacity[name], status.Allocatable[name] = amount, amount
+		}
+	}
+	status.NodeInfo = described.Info
+	status.NodeInfo.ContainerRuntimeVersion = n.runtime.Name() + "://" + n.runtime.Version()
+	status.NodeInfo.KubeletVersion = n.agent.Release.Info().GitVersion
+	if !n.agent.Release.Enabled("DisableNodeKubeProxyVersion") {
+		status.NodeInfo.KubeProxyVersion = status.NodeInfo.KubeletVersion //nolint:staticcheck // the versions that Pinnace serves fill it
+	}
+
+	status.Conditions = slices.Clone(old.Conditions)
+	now := metav1.NewTime(time.Now().Truncate(time.Second))
+	for _, current := range conditionsOf(described) {
+		current.LastHeartbeatTime, current.LastTransitionTime = now, now
+		switch before := findCondition(status.Conditions, current.Type); {
+		case before == nil:
+			status.Conditions = append(status.Conditions, current)
+		case before.Status != current.Status || before.Message != current.Message:
+			*before = current
+		}
+	}
+	return status
+}
+
+func findCondition(conditions []corev1.NodeCondition, kind corev1.NodeConditionType) *corev1.NodeCondition {
+	if i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {
+		return &conditions[i]
+	}
+	return nil
+}
+
+func conditionsOf(described Description) []corev1.NodeCondition {
+	pressure := func(kind corev1.NodeConditionType, goodReason, good, badReason, bad string) corev1.NodeCondition {
+		if slices.Contains(described.Pressures, kind) {
+			return corev1.NodeCondition{Type: kind, Status: corev1.ConditionTrue, Reason: "KubeletHas" + badReason, Message: "kubelet has " + bad}
+		}
+		return corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHas" + goodReason, Message: "kubelet has " + good}
+	}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", Message: "kubelet is posting ready status"}
+	if described.NotReady != "" {
+		ready.Status, ready.Reason, ready.Message = corev1.ConditionFalse, "KubeletNotReady", described.NotReady
+	}
+	return []corev1.NodeCondition{
+		pressure(corev1.NodeMemoryPressure, "SufficientMemory", "sufficient memory available", "InsufficientMemory", "insufficient memory available"),
+		pressure(corev1.NodeDiskPressure, "NoDiskPressure", "no disk pressure", "DiskPressure", "disk pressure"),
+		pressure(corev1.NodePIDPressure, "SufficientPID", "sufficient PID available", "InsufficientPID", "insufficient PID available"),
+		ready,
+	}
+}
+
+// announceChanges records an event for each of the node's own conditions that changed. Of a new simulated node it
+// says only that it is ready, since there may be thousands.
+func (n *node) announceChanges(old, current []corev1.NodeCondition) {
+	for _, condition := range current {
+		before := findCondition(old, condition.Type)
+		what, own := strings.CutPrefix(condition.Reason, "Kubelet")
+		quiet := before == nil && n.instant && condition.Type != corev1.NodeReady
+		if own && !quiet && (before == nil || before.Status != condition.Status) {
+			n.events.Normal(n.reference(), "Node"+what, "Node %s status is now: Node%s", n.name, what)
+		}
+	}
+}
+
+// heartbeat renews the node's lease. A real machine's pressures and images are looked at on the same occasion.
+func (n *node) heartbeat(ctx context.Context) error {
+	if silent, _ := n.mode(); silent {
+		return nil
+	}
+	n.agent.heartbeats.AddAfter(n, leaseRenewal)
+	if !n.instant {
+		n.agent.reports.Add(n)
+	}
+	node, err := client.Nodes.On(n.client).Get(ctx, "", n.name)
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	leases := client.Leases.On(n.client)
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: n.name}}
+	write := leases.Create
+	if old, err := leases.Get(ctx, lease.Namespace, lease.Name); err == nil {
+		lease.ObjectMeta, write = old.ObjectMeta, leases.Update
+	}
+	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: client.Nodes.Kind, Name: n.name, UID: node.UID}}
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity: ptr.To(n.name), LeaseDurationSeconds: ptr.To[int32](leaseSeconds),
+		RenewTime: ptr.To(metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))),
+	}
+	_, err = write(ctx, lease)
+	return err
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+)
+
+// readers knows which pods read which ConfigMaps and Secrets.
+type readers struct {
+	mu      sync.Mutex
+	workers map[reference]map[*worker]struct{}
+}
+
+type reference struct{ kind, namespace, name string }
+
+func (r *readers) subscribe(ctx context.Context, c client.Interface) error {
+	for _, resource := range []client.Resource{client.ConfigMaps.Resource, client.Secrets.Resource} {
+		err := c.Subscribe(ctx, resource, func(old, current client.Object) {
+			if current == nil {
+				current = old
+			}
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			for w := range r.workers[reference{resource.Kind, current.GetNamespace(), current.GetName()}] {
+				w.post(w.refresh)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *readers) add(w *worker, references []reference) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.workers == nil {
+		r.workers = map[reference]map[*worker]struct{}{}
+	}
+	for _, ref := range references {
+		if r.workers[ref] == nil {
+			r.workers[ref] = map[*worker]struct{}{}
+		}
+		r.workers[ref][w] = struct{}{}
+	}
+}
+
+func (r *readers) remove(w *worker, references []reference) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ref := range references {
+		if delete(r.workers[ref], w); len(r.workers[ref]) == 0 {
+			delete(r.workers, ref)
+		}
+	}
+}
+
+// referencesOf lists what a pod's volumes and variables are read from.
+func referencesOf(pod *corev1.Pod) []reference {
+	var references []reference
+	configMap := func(name string) {
+		references = append(references, reference{client.ConfigMaps.Kind, pod.Namespace, name})
+	}
+	secret := func(name string) {
+		references = append(references, reference{client.Secrets.Kind, pod.Namespace, name})
+	}
+	for _, v := range pod.Spec.Volumes {
+		for _, source := range volume.Projections(v) {
+			if source.ConfigMap != nil {
+				configMap(source.ConfigMap.Name)
+			} else if source.Secret != nil {
+				secret(source.Secret.Name)
+			}
+		}
+	}
+	for _, m := range lifecycle.Members(pod) {
+		for _, from := range m.EnvFrom {
+			if from.ConfigMapRef != nil {
+				configMap(from.ConfigMapRef.Name)
+			} else if from.SecretRef != nil {
+				secret(from.SecretRef.Name)
+			}
+		}
+		for _, variable := range m.Env {
+			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
+				configMap(from.ConfigMapKeyRef.Name)
+			} else if from != nil && from.SecretKeyRef != nil {
+				secret(from.SecretKeyRef.Name)
+			}
+		}
+	}
+	return references
+}

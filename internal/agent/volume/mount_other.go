@@ -1,0 +1,9 @@
+//go:build !linux
+
+package volume
+
+import "errors"
+
+func mountMemory(string, int64) error { return errors.ErrUnsupported }
+func pinSubPath(_, _, _ string) error { return errors.ErrUnsupported }
+func unmountBelow(string) error       { return nil }

@@ -1,0 +1,199 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+)
+
+const (
+	defaultFileMode = 0o644
+	maxTokenAge     = 24 * time.Hour
+)
+
+// Projections describes a configMap, secret, downwardAPI or projected volume in the terms of the last of these. It
+// returns nil for the other kinds.
+func Projections(v corev1.Volume) []corev1.VolumeProjection {
+	sources, _ := projected(v)
+	return sources
+}
+
+// projected also returns the mode of the files, which is nil for other kinds of volume.
+func projected(v corev1.Volume) ([]corev1.VolumeProjection, *int32) {
+	var source corev1.VolumeProjection
+	var mode *int32
+	switch {
+	case v.Projected != nil:
+		return v.Projected.Sources, new(ptr.Deref(v.Projected.DefaultMode, defaultFileMode))
+	case v.ConfigMap != nil:
+		mode = v.ConfigMap.DefaultMode
+		source.ConfigMap = &corev1.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional}
+	case v.Secret != nil:
+		mode = v.Secret.DefaultMode
+		source.Secret = &corev1.SecretProjection{Items: v.Secret.Items, Optional: v.Secret.Optional}
+		source.Secret.Name = v.Secret.SecretName
+	case v.DownwardAPI != nil:
+		mode = v.DownwardAPI.DefaultMode
+		source.DownwardAPI = &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}
+	default:
+		return nil, nil
+	}
+	return []corev1.VolumeProjection{source}, new(ptr.Deref(mode, defaultFileMode))
+}
+
+// projector gathers the files of one volume.
+type projector struct {
+	set     *Set
+	sources podenv.Sources
+	volume  string
+	mode    int32
+	files   map[string]file
+}
+
+func (p *projector) add(name string, data []byte, mode *int32) {
+	p.files[path.Clean(name)] = file{data: string(data), mode: fs.FileMode(ptr.Deref(mode, p.mode)), owner: noOwner}
+}
+
+func (p *projector) project(ctx context.Context, source corev1.VolumeProjection) error {
+	switch {
+	case source.ConfigMap != nil:
+		ref := source.ConfigMap
+		configMap, err := p.sources.ConfigMap(ctx, ref.Name, ref.Optional)
+		if configMap == nil {
+			return err
+		}
+		data := map[string][]byte{}
+		maps.Copy(data, configMap.BinaryData)
+		for key, value := range configMap.Data {
+			data[key] = []byte(value)
+		}
+		return p.addKeys(data, ref.Items, ref.Optional, "configmap references non-existent config key")
+	case source.Secret != nil:
+		ref := source.Secret
+		secret, err := p.sources.Secret(ctx, ref.Name, ref.Optional)
+		if secret == nil {
+			return err
+		}
+		return p.addKeys(secret.Data, ref.Items, ref.Optional, "references non-existent secret key")
+	case source.DownwardAPI != nil:
+		return p.addFacts(source.DownwardAPI.Items)
+	case source.ServiceAccountToken != nil:
+		return p.addToken(ctx, source.ServiceAccountToken)
+	case source.ClusterTrustBundle != nil:
+		return fmt.Errorf("this node cannot project a clusterTrustBundle; put the certificates in a ConfigMap")
+	}
+	return nil
+}
+
+func (p *projector) addKeys(data map[string][]byte, items []corev1.KeyToPath, optional *bool, complaint string) error {
+	if len(items) == 0 {
+		for key, value := range data {
+			p.add(key, value, nil)
+		}
+	}
+	for _, item := range items {
+		if value, found := data[item.Key]; found {
+			p.add(item.Path, value, item.Mode)
+		} else if !ptr.Deref(optional, false) {
+			return fmt.Errorf("%s: %s", complaint, item.Key)
+		}
+	}
+	return nil
+}
+
+func (p *projector) addFacts(items []corev1.DownwardAPIVolumeFile) error {
+	for _, item := range items {
+		var value string
+		var err error
+		if item.FieldRef != nil {
+			value, err = p.sources.Field(item.FieldRef.FieldPath)
+		} else if item.ResourceFieldRef != nil {
+			value, err = p.sources.Resource(item.ResourceFieldRef, "")
+		}
+		if err != nil {
+			return err
+		}
+		p.add(item.Path, []byte(value), item.Mode)
+	}
+	return nil
+}
+
+// token is a service account token that is bound to the pod.
+type token struct {
+	text               string
+	renewAt, expiresAt time.Time
+}
+
+// addToken makes the file private if the pod says who is to read it.
+func (p *projector) addToken(ctx context.Context, source *corev1.ServiceAccountTokenProjection) error {
+	pod, key := p.sources.Pod, path.Join(p.volume, source.Path)
+	held := p.set.tokens[key]
+	if now := time.Now(); !now.Before(held.renewAt) {
+		fresh, err := requestToken(ctx, p.set.client, pod, source)
+		if err == nil {
+			held = fresh
+		} else if now.Before(held.expiresAt) {
+			held.renewAt = now.Add(10 * time.Second)
+		} else {
+			delete(p.set.tokens, key)
+			return fmt.Errorf("failed to fetch token: %w", err)
+		}
+		p.set.tokens[key] = held
+	}
+	entry := file{data: held.text, mode: fs.FileMode(p.mode), owner: soleUser(pod)}
+	if entry.owner != noOwner || fsGroup(pod) != noOwner {
+		entry.mode = 0o600
+	}
+	p.files[path.Clean(source.Path)] = entry
+	return nil
+}
+
+func requestToken(ctx context.Context, c client.Interface, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection) (token, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		ExpirationSeconds: source.ExpirationSeconds,
+		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: client.Pods.Kind, Name: pod.Name, UID: pod.UID},
+	}}
+	if source.Audience != "" {
+		request.Spec.Audiences = []string{source.Audience}
+	}
+	answer, err := client.ServiceAccounts.On(c).Post(ctx, "token", pod.Namespace, pod.Spec.ServiceAccountName, request)
+	if err != nil {
+		return token{}, err
+	}
+	status := answer.(*authenticationv1.TokenRequest).Status
+	life := time.Until(status.ExpirationTimestamp.Time)
+	return token{text: status.Token, expiresAt: status.ExpirationTimestamp.Time, renewAt: time.Now().Add(min(life/5*4, maxTokenAge))}, nil
+}
+
+// soleUser is the user as which all of a pod's containers run, or noOwner if that is not known to be one.
+func soleUser(pod *corev1.Pod) int {
+	podWide := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{}).RunAsUser
+	user := noOwner
+	for _, m := range lifecycle.Members(pod) {
+		own := cmp.Or(ptr.Deref(m.SecurityContext, corev1.SecurityContext{}).RunAsUser, podWide)
+		if m.Role == lifecycle.Ephemeral {
+			continue
+		}
+		if own == nil || user != noOwner && user != int(*own) {
+			return noOwner
+		}
+		user = int(*own)
+	}
+	return user
+}
+
+func fsGroup(pod *corev1.Pod) int {
+	return int(ptr.Deref(ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{}).FSGroup, int64(noOwner)))
+}

@@ -1,0 +1,212 @@
+// Package volume sets up a pod's volumes on the node, and keeps those that show API objects up to date.
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+)
+
+// Set is one pod's volumes.
+type Set struct {
+	dir    string
+	client client.Interface
+	made   map[string]bool // by volume name
+	tokens map[string]token
+}
+
+// NewSet returns the volumes that are kept in dir. It does no I/O.
+func NewSet(dir string, c client.Interface) *Set {
+	return &Set{dir: dir, client: c, made: map[string]bool{}, tokens: map[string]token{}}
+}
+
+func (s *Set) path(v corev1.Volume) string {
+	if v.HostPath != nil {
+		return v.HostPath.Path
+	}
+	return filepath.Join(s.dir, "volumes", v.Name)
+}
+
+// Sync makes the volumes that the pod's containers use, and updates their files. It returns when a token is next
+// due for renewal, or zero. A memory-backed volume holds no more than memoryLimit bytes.
+func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int64) (renewAt time.Time, err error) {
+	var failures []error
+	for _, v := range sources.Pod.Spec.Volumes {
+		if !used(sources.Pod, v.Name) {
+			continue
+		}
+		if err := s.sync(ctx, v, sources, memoryLimit); err != nil {
+			failures = append(failures, fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", v.Name, err))
+		}
+	}
+	for _, held := range s.tokens {
+		if renewAt.IsZero() || held.renewAt.Before(renewAt) {
+			renewAt = held.renewAt
+		}
+	}
+	return renewAt, errors.Join(failures...)
+}
+
+func used(pod *corev1.Pod, name string) bool {
+	return slices.ContainsFunc(lifecycle.Members(pod), func(m lifecycle.Member) bool {
+		return slices.ContainsFunc(m.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == name }) ||
+			slices.ContainsFunc(m.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == name })
+	})
+}
+
+func (s *Set) sync(ctx context.Context, v corev1.Volume, sources podenv.Sources, memoryLimit int64) error {
+	if !s.made[v.Name] {
+		if err := s.make(v, fsGroup(sources.Pod), memoryLimit); err != nil {
+			return err
+		}
+		s.made[v.Name] = true
+	}
+	projections, mode := projected(v)
+	if mode == nil {
+		return nil
+	}
+	p := &projector{set: s, sources: sources, volume: v.Name, mode: *mode, files: map[string]file{}}
+	for _, projection := range projections {
+		if err := p.project(ctx, projection); err != nil {
+			return err
+		}
+	}
+	if published(s.path(v), p.files) {
+		return nil
+	}
+	return publish(s.path(v), p.files, fsGroup(sources.Pod))
+}
+
+func (s *Set) make(v corev1.Volume, group int, memoryLimit int64) error {
+	switch {
+	case v.HostPath != nil:
+		return checkHostPath(v.HostPath)
+	case v.ConfigMap != nil, v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault:
+		return makeFolder(s.path(v), group, 0)
+	case ReadOnly(v): // these may hold secrets, which must not reach a disk
+		return makeFolder(s.path(v), group, memoryLimit)
+	case v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumMemory:
+		if limit := v.EmptyDir.SizeLimit; limit != nil && limit.Sign() > 0 {
+			memoryLimit = min(memoryLimit, limit.Value())
+		}
+		return makeFolder(s.path(v), group, memoryLimit)
+	case v.EmptyDir != nil:
+		return fmt.Errorf("this node has no storage medium %q; use Memory or the default", v.EmptyDir.Medium)
+	}
+	kind := kindOf(v)
+	if kind == "gitRepo" {
+		return errors.New("this node never clones a gitRepo volume; clone into an emptyDir from an init container")
+	}
+	return fmt.Errorf("this node cannot mount %s volumes; it offers emptyDir, hostPath, configMap, secret, downwardAPI and projected", kind)
+}
+
+// kindOf is the name of the volume's source in a manifest.
+func kindOf(v corev1.Volume) string {
+	for field, value := range reflect.ValueOf(v.VolumeSource).Fields() {
+		if !value.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			return name
+		}
+	}
+	return "unknown"
+}
+
+// ReadOnly reports whether a volume is mounted read-only whatever the container asks for.
+func ReadOnly(v corev1.Volume) bool {
+	_, mode := projected(v)
+	return mode != nil
+}
+
+// makeFolder backs the folder with that many bytes of memory, or with the disk for 0. One that an earlier process
+// made is left as it is.
+func makeFolder(dir string, group int, memory int64) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	mode := fs.FileMode(0o777)
+	if memory > 0 {
+		if err := mountMemory(dir, memory); err != nil {
+			return err
+		}
+		mode |= fs.ModeSticky
+	}
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		return err
+	}
+	if group != noOwner {
+		if err := os.Chown(dir, noOwner, group); err != nil {
+			return err
+		}
+		mode |= fs.ModeSetgid
+	}
+	return os.Chmod(dir, mode)
+}
+
+func checkHostPath(source *corev1.HostPathVolumeSource) error {
+	kind := ptr.Deref(source.Type, corev1.HostPathUnset)
+	info, err := os.Stat(source.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		switch kind {
+		case corev1.HostPathUnset, corev1.HostPathDirectoryOrCreate:
+			return os.MkdirAll(source.Path, 0o755)
+		case corev1.HostPathFileOrCreate:
+			return os.WriteFile(source.Path, nil, 0o644)
+		}
+	} else if err != nil || kind == corev1.HostPathUnset {
+		return err
+	}
+	want, noun := fs.FileMode(0), "file"
+	switch kind {
+	case corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate:
+		want, noun = fs.ModeDir, "directory"
+	case corev1.HostPathSocket:
+		want, noun = fs.ModeSocket, "socket file"
+	case corev1.HostPathCharDev:
+		want, noun = fs.ModeDevice|fs.ModeCharDevice, "character device"
+	case corev1.HostPathBlockDev:
+		want, noun = fs.ModeDevice, "block device"
+	}
+	if err != nil || info.Mode().Type() != want {
+		return fmt.Errorf("hostPath type check failed: %s is not a %s", source.Path, noun)
+	}
+	return nil
+}
+
+// Source returns the path on the node of a volume, or of a subPath in it. slot names the mount that asks, uniquely
+// within the pod.
+func (s *Set) Source(v corev1.Volume, subPath, slot string) (string, error) {
+	if subPath == "" {
+		return s.path(v), nil
+	}
+	if !filepath.IsLocal(subPath) || slices.Contains(strings.Split(subPath, "/"), "..") {
+		return "", fmt.Errorf("subPath %q must be a relative path without '..'", subPath)
+	}
+	pin := filepath.Join(s.dir, "subpaths", slot)
+	if err := pinSubPath(s.path(v), subPath, pin); err != nil {
+		return "", fmt.Errorf("failed to prepare subPath for volumeMount %q: %w", v.Name, err)
+	}
+	return pin, nil
+}
+
+// Unmount leaves no mount in the set's folder, after which it is safe to remove. What was kept in memory is lost.
+func (s *Set) Unmount() error {
+	clear(s.made)
+	return unmountBelow(s.dir)
+}
