@@ -13,6 +13,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/release"
@@ -151,6 +152,10 @@ type Storage struct {
 type Custom struct {
 	// TypeConverter gives the schema for field management.
 	TypeConverter func() (managedfields.TypeConverter, error)
+	// Schema builds the kind's OpenAPI v3 definition, cut down if asked to what v2 can say.
+	Schema func(v2 bool) (*spec.Schema, error)
+	// Revision changes whenever the result of Schema does.
+	Revision string
 	// Removed is closed when this definition is replaced or deleted, which ends its watches.
 	Removed <-chan struct{}
 }

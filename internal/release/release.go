@@ -1,14 +1,16 @@
 // Package release says what each Kubernetes version serves: resources, fields and feature gates.
 package release
 
+//go:generate go run -C ../../tools/schemagen . -root ../.. 1.32.3
+
 import (
 	"errors"
 	"fmt"
-	goruntime "runtime"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 )
@@ -33,6 +35,8 @@ type minorVersion struct {
 	extraAPIs map[string]string
 	// gatedRoutes gives the gate that a resource.group or resource.group/subresource needs.
 	gatedRoutes map[string]string
+	// laterFields lists, by Go type, the JSON fields that only later versions have.
+	laterFields map[string][]string
 }
 
 // versions lists what Pinnace can serve. The first is the default.
@@ -45,6 +49,7 @@ type Release struct {
 	version *minorVersion
 	enabled map[string]bool
 	served  map[schema.GroupVersionResource]bool
+	sweeps  sync.Map // reflect.Type to *sweep, made on first use
 }
 
 // New checks the options and returns the release that they describe.
@@ -84,11 +89,8 @@ func (r *Release) Info() version.Info {
 		Major:      "1",
 		Minor:      strconv.Itoa(r.version.minor),
 		GitVersion: fmt.Sprintf("v%s.%d+pinnace", r.version, r.version.patch),
-		GoVersion:  goruntime.Version(),
-		Compiler:   goruntime.Compiler,
-		Platform:   goruntime.GOOS + "/" + goruntime.GOARCH,
+		GoVersion:  runtime.Version(),
+		Compiler:   runtime.Compiler,
+		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
 	}
 }
-
-// DropUnknownFields clears the fields of a typed object that this version does not have, and returns their paths.
-func (r *Release) DropUnknownFields(obj runtime.Object) []string { return nil }
