@@ -143,7 +143,8 @@ type Stream struct {
 
 // Storage converts between a served version and the stored one. The functions must not change their arguments.
 type Storage struct {
-	Resource schema.GroupResource // whose objects this kind serves
+	Resource schema.GroupResource    // whose objects this kind serves
+	Kind     schema.GroupVersionKind // the stored type of a built-in kind
 	To       func(obj Object) (Object, error)
 	From     func(stored []Object) ([]Object, error)
 }
@@ -158,6 +159,8 @@ type Custom struct {
 	Revision string
 	// Removed is closed when this definition is replaced or deleted, which ends its watches.
 	Removed <-chan struct{}
+	// RefuseCreate, if set, is the answer to every create, as while the definition is being deleted.
+	RefuseCreate error
 }
 
 // Settings are the cluster's choices that rules depend on.

@@ -22,6 +22,7 @@ func View[T, S Object](spec Spec[T], stored *Kind, toStored func(T) S, fromStore
 	view := Define(spec)
 	view.Storage = &Storage{
 		Resource: stored.GroupResource(),
+		Kind:     stored.GroupVersionKind(),
 		To:       func(obj Object) (Object, error) { return to(obj), nil },
 		From: func(objects []Object) ([]Object, error) {
 			served := make([]Object, len(objects))

@@ -1,0 +1,157 @@
+// Package local is the client for components in the server's own process. It serializes nothing and caches nothing:
+// reads return the store's objects.
+package local
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/registry"
+)
+
+type localClient struct {
+	registry *registry.Registry
+	user     user.Info
+	manager  string
+}
+
+// New returns a client that acts as identity.
+func New(r *registry.Registry, identity client.Identity) client.Interface {
+	return &localClient{registry: r, user: &user.DefaultInfo{Name: identity.User, Groups: identity.Groups}, manager: identity.Manager}
+}
+
+func (c *localClient) As(identity client.Identity) client.Interface { return New(c.registry, identity) }
+
+func (c *localClient) target(r client.Resource, subresource, namespace, name string) (registry.Target, error) {
+	t := registry.Target{Kind: c.registry.Catalog().ByResource(r.GroupVersionResource), Namespace: namespace, Name: name, Subresource: subresource}
+	if t.Kind == nil || t.BodyKind() == nil {
+		return t, apierrors.NewGenericServerResponse(http.StatusNotFound, "", r.GroupResource(), name, "", 0, false)
+	}
+	if !t.Kind.Namespaced {
+		t.Namespace = ""
+	}
+	return t, nil
+}
+
+func (c *localClient) Get(ctx context.Context, r client.Resource, namespace, name string) (client.Object, error) {
+	t, err := c.target(r, "", namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.Get(ctx, t, "")
+}
+
+func (c *localClient) GetLatest(ctx context.Context, r client.Resource, namespace, name string) (client.Object, error) {
+	return c.Get(ctx, r, namespace, name)
+}
+
+func (c *localClient) List(_ context.Context, r client.Resource, namespace string) ([]client.Object, error) {
+	t, err := c.target(r, "", namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.All(t.Kind, t.Namespace)
+}
+
+func (c *localClient) Lookup(_ context.Context, r client.Resource, index *client.Index, key string) ([]client.Object, error) {
+	t, err := c.target(r, "", "", "")
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.Lookup(t.Kind, index, key)
+}
+
+// Subscribe gives custom resources in their stored version: a conversion webhook must not hold up a commit.
+func (c *localClient) Subscribe(ctx context.Context, r client.Resource, handler client.Handler) error {
+	t, err := c.target(r, "", "", "")
+	if err != nil {
+		return err
+	}
+	c.registry.Subscribe(ctx, t.Kind, func(old, current object.Object) { handler(inVersion(t.Kind, old), inVersion(t.Kind, current)) })
+	return nil
+}
+
+func inVersion(kind *kinds.Kind, stored object.Object) object.Object {
+	if stored == nil || kind.Custom != nil {
+		return stored
+	}
+	obj, _ := kind.FromStored(stored) // built-in conversions cannot fail
+	return obj
+}
+
+func (c *localClient) SubscribeResources(ctx context.Context, handler func([]client.Resource)) error {
+	c.registry.SubscribeCatalog(ctx, func(catalog *registry.Catalog) {
+		var resources []client.Resource
+		for _, kind := range catalog.Kinds() {
+			versions := catalog.Versions(kind)
+			stored := max(0, slices.IndexFunc(versions, func(k *kinds.Kind) bool { return k.Storage == nil }))
+			if !kind.Transient && versions[stored] == kind {
+				resources = append(resources, client.Resource{GroupVersionResource: kind.GroupVersionResource(), Kind: kind.Name, Namespaced: kind.Namespaced})
+			}
+		}
+		handler(resources)
+	})
+	return nil
+}
+
+// write runs one write as this client's user.
+func write[T any](ctx context.Context, c *localClient, r client.Resource, subresource, namespace, name string, do func(context.Context, registry.Write) (T, error)) (result T, err error) {
+	if err := ctx.Err(); err != nil {
+		return result, err
+	}
+	t, err := c.target(r, subresource, namespace, name)
+	if err != nil {
+		return result, err
+	}
+	return do(request.WithUser(ctx, c.user), registry.Write{Target: t, Manager: c.manager})
+}
+
+func ownCopy(obj client.Object) client.Object {
+	obj = object.Copy(obj)
+	object.ClearKind(obj)
+	return obj
+}
+
+func (c *localClient) Create(ctx context.Context, r client.Resource, obj client.Object) (client.Object, error) {
+	return write(ctx, c, r, "", obj.GetNamespace(), "", func(ctx context.Context, w registry.Write) (client.Object, error) {
+		return c.registry.Create(ctx, w, ownCopy(obj))
+	})
+}
+
+func (c *localClient) Update(ctx context.Context, r client.Resource, subresource string, obj client.Object) (client.Object, error) {
+	result, err := write(ctx, c, r, subresource, obj.GetNamespace(), obj.GetName(), func(ctx context.Context, w registry.Write) (registry.Result, error) {
+		return c.registry.Update(ctx, w, obj)
+	})
+	return result.Object, err
+}
+
+func (c *localClient) Patch(ctx context.Context, r client.Resource, subresource, namespace, name string, patchType types.PatchType, patch []byte) (client.Object, error) {
+	result, err := write(ctx, c, r, subresource, namespace, name, func(ctx context.Context, w registry.Write) (registry.Result, error) {
+		return c.registry.Patch(ctx, w, patchType, patch, true)
+	})
+	return result.Object, err
+}
+
+func (c *localClient) Delete(ctx context.Context, r client.Resource, namespace, name string, options metav1.DeleteOptions) error {
+	_, err := write(ctx, c, r, "", namespace, name, func(ctx context.Context, w registry.Write) (registry.Deletion, error) {
+		return c.registry.Delete(ctx, w.Target, options)
+	})
+	return err
+}
+
+func (c *localClient) Post(ctx context.Context, r client.Resource, subresource, namespace, name string, body client.Object) (runtime.Object, error) {
+	return write(ctx, c, r, subresource, namespace, name, func(ctx context.Context, w registry.Write) (runtime.Object, error) {
+		return c.registry.Post(ctx, w, ownCopy(body))
+	})
+}
