@@ -113,8 +113,9 @@ func TestEveryReferenceResolves(t *testing.T) {
 
 func TestCaching(t *testing.T) {
 	h := builtinHandler(t, release.Options{})
-	urls, withoutResize := documentURLs(t, h), documentURLs(t, builtinHandler(t, release.Options{UpstreamDefaults: true}))
-	if urls["api/v1"] == withoutResize["api/v1"] || urls["apis/apps/v1"] != withoutResize["apis/apps/v1"] {
+	urls := documentURLs(t, h)
+	withoutSecrets := documentURLs(t, builtinHandler(t, release.Options{RuntimeConfig: map[string]string{"v1/secrets": "false"}}))
+	if urls["api/v1"] == withoutSecrets["api/v1"] || urls["apis/apps/v1"] != withoutSecrets["apis/apps/v1"] {
 		t.Error("a hash must change with its document, and with nothing else")
 	}
 	first := get(h, urls["api/v1"], "Accept-Encoding", "gzip")
@@ -124,7 +125,7 @@ func TestCaching(t *testing.T) {
 	for want, answer := range map[int]*httptest.ResponseRecorder{
 		http.StatusOK:               get(h, urls["apis/apps/v1"], "Accept", "application/com.github.proto-openapi.spec.v3@v1.0+protobuf"),
 		http.StatusNotModified:      get(h, urls["api/v1"], "If-None-Match", first.Header().Get("ETag")),
-		http.StatusMovedPermanently: get(h, withoutResize["api/v1"]),
+		http.StatusMovedPermanently: get(h, withoutSecrets["api/v1"]),
 		http.StatusNotAcceptable:    get(h, v2Path, "Accept", "text/html"),
 		http.StatusNotFound:         get(h, v3Path+"/apis/example.com/v1"),
 	} {
