@@ -140,7 +140,7 @@ func (w *worker) runSandbox(ctx context.Context, pod *corev1.Pod, attempt int) {
 }
 
 func (w *worker) newSandbox(ctx context.Context, pod *corev1.Pod, attempt int) (runtime.Sandbox, error) {
-	config, err := w.site.SandboxConfig(pod)
+	config, err := w.site.SandboxConfig(ctx, pod)
 	if err == nil {
 		err = w.removeSandboxes(ctx)
 	}
@@ -148,7 +148,7 @@ func (w *worker) newSandbox(ctx context.Context, pod *corev1.Pod, attempt int) (
 		return runtime.Sandbox{}, err
 	}
 	config.SandboxMeta = runtime.SandboxMeta{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Attempt: attempt}
-	config.HostNetwork, config.Resources = pod.Spec.HostNetwork, podLimits(pod)
+	config.HostNetwork, config.Resources = pod.Spec.HostNetwork, PodLimits(pod)
 	return w.node.runtime.RunSandbox(ctx, config)
 }
 

@@ -40,13 +40,12 @@ type Agent struct {
 	Config
 	nodes map[string]*node // fixed once Start returns
 
-	pods  *queue.Queue[*worker]
-	tasks *queue.Queue[*task]
+	pods    *queue.Queue[*worker]
+	tasks   *queue.Queue[*task]
+	reports *queue.Queue[*node]
 
 	// Leases and tokens expire in real time.
-	realTime   *queue.Group
 	heartbeats *queue.Queue[*node]
-	reports    *queue.Queue[*node]
 	renewals   *queue.Queue[*worker]
 
 	readers readers
@@ -58,12 +57,12 @@ type task struct{ run func() }
 // Start registers the nodes and takes over the pods that they already run. The agent works until ctx ends, which
 // leaves the pods running.
 func Start(ctx context.Context, config Config) (*Agent, error) {
-	a := &Agent{Config: config, nodes: map[string]*node{}, realTime: queue.NewGroup(ctx, clock.RealClock{}, config.Log)}
+	a := &Agent{Config: config, nodes: map[string]*node{}}
 	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.sync(ctx) })
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })
 	a.reports = queue.New(a.Queues, "node status", nodeWorkers, func(ctx context.Context, n *node) error { return n.report(ctx) })
-	a.heartbeats = queue.New(a.realTime, "node leases", nodeWorkers, func(ctx context.Context, n *node) error { return n.heartbeat(ctx) })
-	a.renewals = queue.New(a.realTime, "pod tokens", 1, func(_ context.Context, w *worker) error { w.post(w.refresh); return nil })
+	a.heartbeats = queue.New(a.Queues.RealTime(), "node leases", nodeWorkers, func(ctx context.Context, n *node) error { return n.heartbeat(ctx) })
+	a.renewals = queue.New(a.Queues.RealTime(), "pod tokens", 1, func(_ context.Context, w *worker) error { w.post(w.refresh); return nil })
 
 	for _, machine := range a.Machines {
 		n := newNode(ctx, a, machine)
@@ -134,6 +133,3 @@ func (a *Agent) Drain(ctx context.Context, nodeName string, limit time.Duration)
 	}
 	return nil
 }
-
-// Idle is closed once the agent's own timers have no work under way. After the context has ended, they never will.
-func (a *Agent) Idle() <-chan struct{} { return a.realTime.Idle() }

@@ -57,7 +57,7 @@ type Site interface {
 	// Demolish removes everything.
 	Demolish() error
 
-	SandboxConfig(pod *corev1.Pod) (runtime.SandboxConfig, error)
+	SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.SandboxConfig, error)
 	// ContainerConfig leaves the name, attempt, image and resources to the caller.
 	ContainerConfig(ctx context.Context, pod podenv.Facts, m lifecycle.Member, attempt int, image runtime.Image) (runtime.ContainerConfig, error)
 	// Images is where a container's image comes from.

@@ -65,8 +65,8 @@ func containerLimits(pod *corev1.Pod, m lifecycle.Member) runtime.Resources {
 	}
 }
 
-// podLimits limits a resource only if every container is limited in it.
-func podLimits(pod *corev1.Pod) runtime.Resources {
+// PodLimits limits a resource only if every container is limited in it.
+func PodLimits(pod *corev1.Pod) runtime.Resources {
 	totals := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
 	limits := runtime.Resources{
 		CPURequestMillis: claimOf(pod).amounts[corev1.ResourceCPU],
@@ -136,7 +136,7 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 	if !sandbox.Ready {
 		return nil
 	}
-	from, to := podLimits(before), podLimits(w.pod)
+	from, to := PodLimits(before), PodLimits(w.pod)
 	wider := func(a, b int64) int64 {
 		if a == 0 || b == 0 {
 			return 0

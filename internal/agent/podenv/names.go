@@ -121,21 +121,6 @@ func (r Resolver) For(pod *corev1.Pod) Resolver {
 	return merged
 }
 
-// String formats the resolver as a resolv.conf.
-func (r Resolver) String() string {
-	var out strings.Builder
-	if len(r.Searches) > 0 {
-		fmt.Fprintln(&out, "search", strings.Join(r.Searches, " "))
-	}
-	for _, server := range r.Servers {
-		fmt.Fprintln(&out, "nameserver", server)
-	}
-	if len(r.Options) > 0 {
-		fmt.Fprintln(&out, "options", strings.Join(r.Options, " "))
-	}
-	return out.String()
-}
-
 func union(first, second []string) []string {
 	var all []string
 	for _, item := range slices.Concat(first, second) {

@@ -37,7 +37,7 @@ func (site) Forget(string, int) error { return nil }
 
 func (site) TerminationMessage(lifecycle.Member, runtime.Container) string { return "" }
 
-func (site) SandboxConfig(*corev1.Pod) (runtime.SandboxConfig, error) {
+func (site) SandboxConfig(context.Context, *corev1.Pod) (runtime.SandboxConfig, error) {
 	return runtime.SandboxConfig{}, nil
 }
 

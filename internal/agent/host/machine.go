@@ -1,0 +1,153 @@
+// Package host is the machine that Pinnace itself runs on, as a node with real containers.
+package host
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"os"
+	"path/filepath"
+	goruntime "runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent"
+	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/runtime"
+)
+
+const (
+	maxPods           = 110
+	maxReportedImages = 50
+
+	// With less than this free, the node reports pressure and gets no new pods.
+	minMemory    = 100 << 20
+	minDisk      = 256 << 20
+	minProcesses = 100
+)
+
+// Config describes the node.
+type Config struct {
+	Name    string
+	Dir     string // for pods' volumes and logs, and for seccomp profiles
+	Runtime runtime.Runtime
+	Client  client.Interface
+	IP      netip.Addr
+	PodCIDR netip.Prefix
+	// API is where pods reach the API server.
+	API netip.AddrPort
+	// Minor is the cluster's minor version, which probes tell to containers.
+	Minor int
+}
+
+type machine struct {
+	config Config
+	client client.Interface // acts as the node
+	memory int64
+	info   corev1.NodeSystemInfo
+}
+
+// New returns the machine. It makes the folder if need be.
+func New(config Config) (agent.Machine, error) {
+	m := &machine{config: config, client: config.Client.As(client.NodeIdentity(config.Name)), memory: memoryFigure("MemTotal")}
+	m.info = corev1.NodeSystemInfo{
+		OperatingSystem: goruntime.GOOS, Architecture: goruntime.GOARCH,
+		OSImage:       strings.Trim(fieldOf("/etc/os-release", "PRETTY_NAME="), `"`),
+		KernelVersion: fieldOf("/proc/sys/kernel/osrelease", ""), BootID: fieldOf("/proc/sys/kernel/random/boot_id", ""),
+		MachineID: fieldOf("/etc/machine-id", ""), SystemUUID: fieldOf("/sys/class/dmi/id/product_uuid", ""),
+	}
+	return m, os.MkdirAll(podsDir(config.Dir), 0o700)
+}
+
+func podsDir(dir string) string { return filepath.Join(dir, "pods") }
+
+// Unmount removes every mount that a node with this folder made for its pods' volumes.
+func Unmount(dir string) error { return volume.NewSet(podsDir(dir), nil).Unmount() }
+
+// fieldOf returns the rest of a file's first line that has the prefix, or "".
+func fieldOf(path, prefix string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if rest, found := strings.CutPrefix(line, prefix); found {
+			return strings.TrimSpace(rest)
+		}
+	}
+	return ""
+}
+
+func memoryFigure(name string) int64 {
+	kibibytes, _ := strconv.ParseInt(strings.TrimSuffix(fieldOf("/proc/meminfo", name+":"), " kB"), 10, 64)
+	return kibibytes << 10
+}
+
+func (m *machine) Runtime() runtime.Runtime { return m.config.Runtime }
+
+func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Description {
+	diskSize, diskFree := diskSpace(m.config.Dir)
+	resources := func(memory int64) corev1.ResourceList {
+		return corev1.ResourceList{
+			corev1.ResourceCPU:              *resource.NewQuantity(int64(goruntime.NumCPU()), resource.DecimalSI),
+			corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
+			corev1.ResourceEphemeralStorage: *resource.NewQuantity(diskSize, resource.BinarySI),
+			corev1.ResourcePods:             *resource.NewQuantity(maxPods, resource.DecimalSI),
+		}
+	}
+	described := agent.Description{
+		Name: m.config.Name, IP: m.config.IP.String(), PodCIDR: m.config.PodCIDR.String(), Info: m.info,
+		Capacity: resources(m.memory), Allocatable: resources(m.memory - minMemory),
+	}
+	if memoryFigure("MemAvailable") < minMemory {
+		described.Pressures = append(described.Pressures, corev1.NodeMemoryPressure)
+	}
+	if diskFree < minDisk {
+		described.Pressures = append(described.Pressures, corev1.NodeDiskPressure)
+	}
+	if processesRunShort() {
+		described.Pressures = append(described.Pressures, corev1.NodePIDPressure)
+	}
+	images, err := m.config.Runtime.ListImages(ctx)
+	if err != nil {
+		described.NotReady = "container runtime cannot list its images: " + err.Error()
+	}
+	described.Images = largest(images)
+	return described
+}
+
+func processesRunShort() bool {
+	_, rest, _ := strings.Cut(fieldOf("/proc/loadavg", ""), "/")
+	count, _, _ := strings.Cut(rest, " ")
+	existing, _ := strconv.Atoi(count)
+	limit, err := strconv.Atoi(fieldOf("/proc/sys/kernel/pid_max", ""))
+	return err == nil && limit-existing < minProcesses
+}
+
+func largest(images []runtime.Image) []corev1.ContainerImage {
+	var list []corev1.ContainerImage
+	for _, image := range images {
+		list = append(list, corev1.ContainerImage{Names: slices.Concat(image.Digests, image.Tags), SizeBytes: image.SizeBytes})
+	}
+	slices.SortFunc(list, func(a, b corev1.ContainerImage) int {
+		return cmp.Or(cmp.Compare(b.SizeBytes, a.SizeBytes), slices.Compare(a.Names, b.Names))
+	})
+	return list[:min(len(list), maxReportedImages)]
+}
+
+func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {
+	entries, err := os.ReadDir(podsDir(m.config.Dir))
+	var uids []types.UID
+	for _, entry := range entries {
+		uids = append(uids, types.UID(entry.Name()))
+	}
+	return uids, err
+}
+
+func (m *machine) Site(uid types.UID) agent.Site {
+	dir := filepath.Join(podsDir(m.config.Dir), string(uid))
+	return &site{machine: m, dir: dir, volumes: volume.NewSet(dir, m.client)}
+}

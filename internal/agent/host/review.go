@@ -1,0 +1,78 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+)
+
+// safeSysctls affect nothing outside the pod that sets them.
+var safeSysctls = []string{
+	"kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports",
+	"net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range", "net.ipv4.tcp_fin_timeout",
+	"net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time",
+	"net.ipv4.tcp_rmem", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem",
+}
+
+func sysctlName(sysctl corev1.Sysctl) string { return strings.ReplaceAll(sysctl.Name, "/", ".") }
+
+func podSecurity(pod *corev1.Pod) corev1.PodSecurityContext {
+	return ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+}
+
+func containerSecurity(m lifecycle.Member) corev1.SecurityContext {
+	return ptr.Deref(m.SecurityContext, corev1.SecurityContext{})
+}
+
+func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) {
+	return shortfalls(pod), refusal(pod)
+}
+
+// refusal is limited to what the kubelet refuses too. A controller replaces a failed pod at once and without end,
+// so other pods that cannot run are left pending with the reason.
+func refusal(pod *corev1.Pod) *lifecycle.Event {
+	for _, sysctl := range podSecurity(pod).Sysctls {
+		if !slices.Contains(safeSysctls, sysctlName(sysctl)) {
+			return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q not allowlisted", sysctl.Name)}
+		}
+	}
+	return nil
+}
+
+// shortfalls lists what the pod will have to run without.
+func shortfalls(pod *corev1.Pod) []lifecycle.Event {
+	var warnings []lifecycle.Event
+	warn := func(reason, format string, args ...any) {
+		warnings = append(warnings, lifecycle.Event{Warning: true, Reason: reason, Message: fmt.Sprintf(format, args...)})
+	}
+	if podenv.WantsClusterDNS(pod) {
+		warn("MissingClusterDNS", `pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))
+	}
+	for _, v := range pod.Spec.Volumes {
+		if dir := v.EmptyDir; dir != nil && dir.SizeLimit != nil && dir.Medium == corev1.StorageMediumDefault {
+			warn("Unsupported", "The sizeLimit of volume %q is not enforced; this node enforces it only with medium Memory", v.Name)
+		}
+	}
+	selinux := podSecurity(pod).SELinuxOptions != nil
+	for _, m := range lifecycle.Members(pod) {
+		selinux = selinux || containerSecurity(m).SELinuxOptions != nil
+		for _, port := range m.Ports {
+			if port.HostPort != 0 && !pod.Spec.HostNetwork {
+				warn("Unsupported", "This node does not forward hostPort %d; use the pod's IP or hostNetwork", port.HostPort)
+			}
+		}
+		if _, limited := m.Resources.Limits[corev1.ResourceEphemeralStorage]; limited {
+			warn("Unsupported", "The ephemeral-storage limit of container %q is not enforced on this node", m.Name)
+		}
+	}
+	if selinux {
+		warn("Unsupported", "This node does not apply seLinuxOptions")
+	}
+	return warnings
+}
