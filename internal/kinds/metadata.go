@@ -19,3 +19,6 @@ func NameIsPathSegment(name string, prefix bool) []string {
 func ValidateSelector(path *field.Path, selector *metav1.LabelSelector) field.ErrorList {
 	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)
 }
+
+// AllButStatus is the ReadOnly of a status subresource through which not even metadata can change.
+var AllButStatus = []string{"spec", "metadata.labels", "metadata.annotations", "metadata.finalizers", "metadata.ownerReferences"}

@@ -22,3 +22,11 @@ func OneOf[S ~string](path *field.Path, value S, supported ...S) field.ErrorList
 	}
 	return field.ErrorList{field.NotSupported(path, value, supported)}
 }
+
+// Required refuses an empty string.
+func Required(path *field.Path, value string) field.ErrorList {
+	if value != "" {
+		return nil
+	}
+	return field.ErrorList{field.Required(path, "")}
+}

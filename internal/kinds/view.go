@@ -69,3 +69,15 @@ func viewRules(stored Rules[Object], to, from func(Object) Object) Rules[Object]
 	}
 	return rules
 }
+
+// Map converts each element of a list. A nil list stays nil.
+func Map[From, To any](list []From, convert func(From) To) []To {
+	if list == nil {
+		return nil
+	}
+	converted := make([]To, len(list))
+	for i, element := range list {
+		converted[i] = convert(element)
+	}
+	return converted
+}

@@ -5,10 +5,15 @@ import (
 	"slices"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/admissionregistration"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/apiregistration"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/authentication"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/authorization"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/coordination"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/events"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/flowcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
@@ -24,5 +29,10 @@ func Kinds() []*kinds.Kind {
 		policy.Kinds(),
 		rbac.Kinds(),
 		scheduling.Kinds(),
+		admissionregistration.Kinds(),
+		apiregistration.Kinds(),
+		authentication.Kinds(),
+		authorization.Kinds(),
+		flowcontrol.Kinds(),
 	)
 }

@@ -77,9 +77,7 @@ func (g grant) validate(namespaced bool) field.ErrorList {
 	}
 	errs := kinds.OneOf(path.Child("apiGroup"), g.role.APIGroup, rbacv1.GroupName)
 	errs = append(errs, kinds.OneOf(path.Child("kind"), g.role.Kind, roleKinds...)...)
-	if g.role.Name == "" {
-		errs = append(errs, field.Required(path.Child("name"), ""))
-	}
+	errs = append(errs, kinds.Required(path.Child("name"), g.role.Name)...)
 	errs = append(errs, kinds.Invalid(path.Child("name"), g.role.Name, content.IsPathSegmentName(g.role.Name))...)
 	for i, subject := range g.subjects {
 		errs = append(errs, validateSubject(field.NewPath("subjects").Index(i), subject, namespaced)...)
@@ -88,10 +86,7 @@ func (g grant) validate(namespaced bool) field.ErrorList {
 }
 
 func validateSubject(path *field.Path, subject rbacv1.Subject, namespaced bool) field.ErrorList {
-	var errs field.ErrorList
-	if subject.Name == "" {
-		errs = append(errs, field.Required(path.Child("name"), ""))
-	}
+	errs := kinds.Required(path.Child("name"), subject.Name)
 	switch subject.Kind {
 	case rbacv1.UserKind, rbacv1.GroupKind:
 		return append(errs, kinds.OneOf(path.Child("apiGroup"), subject.APIGroup, rbacv1.GroupName)...)
