@@ -57,7 +57,8 @@ var (
 
 	PriorityClasses = clusterScoped[*schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass")
 
-	CSIDrivers     = clusterScoped[*storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver")
-	CSINodes       = clusterScoped[*storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes", "CSINode")
-	StorageClasses = clusterScoped[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses", "StorageClass")
+	CSIDrivers           = clusterScoped[*storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver")
+	CSINodes             = clusterScoped[*storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes", "CSINode")
+	CSIStorageCapacities = namespaced[*storagev1.CSIStorageCapacity](storagev1.SchemeGroupVersion, "csistoragecapacities", "CSIStorageCapacity")
+	StorageClasses       = clusterScoped[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses", "StorageClass")
 )
