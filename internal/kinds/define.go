@@ -44,6 +44,7 @@ func Define[T Object](spec Spec[T]) *Kind {
 		kind.Scale = &Scale[Object]{
 			Get:         func(obj Object) (int32, int32, string, error) { return scale.Get(obj.(T)) },
 			Set:         func(obj Object, wanted int32) error { return scale.Set(obj.(T), wanted) },
+			CheckRead:   eraseReader(scale.CheckRead),
 			ReplicasKey: scale.ReplicasKey,
 		}
 	}

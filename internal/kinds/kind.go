@@ -131,7 +131,8 @@ type Rules[T Object] struct {
 type Scale[T Object] struct {
 	Get         func(obj T) (wanted, current int32, selector string, err error)
 	Set         func(obj T, wanted int32) error
-	ReplicasKey []string // the path of the field that Set writes; nil means spec.replicas
+	CheckRead   func(obj T) error // optional; may refuse a get of a scale that can still be written
+	ReplicasKey []string          // the path of the field that Set writes; nil means spec.replicas
 }
 
 // Stream is a subresource that is not an object.
@@ -147,6 +148,9 @@ type Storage struct {
 	Kind     schema.GroupVersionKind // the stored type of a built-in kind
 	To       func(obj Object) (Object, error)
 	From     func(stored []Object) ([]Object, error)
+	// Packed says that the stored form has the served type, with its bulky parts compressed. Subscribers in the
+	// process get that form.
+	Packed bool
 }
 
 // Custom holds what only custom resources need.

@@ -31,6 +31,11 @@ func (r *Registry) Get(ctx context.Context, t Target, resourceVersion string) (o
 	if err != nil || !t.isScale() {
 		return obj, err
 	}
+	if check := t.Kind.Scale.CheckRead; check != nil {
+		if err := check(obj); err != nil {
+			return nil, err
+		}
+	}
 	return scaleOf(t.Kind, obj)
 }
 

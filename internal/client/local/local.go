@@ -83,7 +83,7 @@ func (c *localClient) Subscribe(ctx context.Context, r client.Resource, handler 
 }
 
 func inVersion(kind *kinds.Kind, stored object.Object) object.Object {
-	if stored == nil || kind.Custom != nil {
+	if stored == nil || kind.Custom != nil || kind.Storage != nil && kind.Storage.Packed {
 		return stored
 	}
 	obj, _ := kind.FromStored(stored) // built-in conversions cannot fail

@@ -7,6 +7,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/admissionregistration"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apiregistration"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/apiextensions"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authentication"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authorization"
@@ -28,6 +29,7 @@ func Kinds() []*kinds.Kind {
 		apps.Kinds(),
 		policy.Kinds(),
 		rbac.Kinds(),
+		apiextensions.Kinds(),
 		scheduling.Kinds(),
 		admissionregistration.Kinds(),
 		apiregistration.Kinds(),
