@@ -28,3 +28,11 @@ func Portion(value *intstr.IntOrString, total int, roundUp bool) int {
 	portion, _ := intstr.GetScaledValueFromIntOrPercent(value, total, roundUp)
 	return portion
 }
+
+// Optional returns a pointer to a text, or nil for the empty one.
+func Optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

@@ -2,13 +2,28 @@ package manager
 
 import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/cronjob"
+	"github.com/pinnace-k8s/pinnace/internal/controller/daemonset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/deployment"
+	"github.com/pinnace-k8s/pinnace/internal/controller/disruption"
+	"github.com/pinnace-k8s/pinnace/internal/controller/endpoints"
+	"github.com/pinnace-k8s/pinnace/internal/controller/endpointslice"
+	"github.com/pinnace-k8s/pinnace/internal/controller/endpointslicemirroring"
+	"github.com/pinnace-k8s/pinnace/internal/controller/ephemeralvolume"
 	"github.com/pinnace-k8s/pinnace/internal/controller/garbagecollector"
+	"github.com/pinnace-k8s/pinnace/internal/controller/job"
 	"github.com/pinnace-k8s/pinnace/internal/controller/namespace"
+	"github.com/pinnace-k8s/pinnace/internal/controller/nodeipam"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/controller/podgc"
 	"github.com/pinnace-k8s/pinnace/internal/controller/replicaset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/rootca"
 	"github.com/pinnace-k8s/pinnace/internal/controller/serviceaccount"
+	"github.com/pinnace-k8s/pinnace/internal/controller/statefulset"
+	"github.com/pinnace-k8s/pinnace/internal/controller/tainteviction"
+	"github.com/pinnace-k8s/pinnace/internal/controller/ttlafterfinished"
+	"github.com/pinnace-k8s/pinnace/internal/controller/volumebinder"
+	"github.com/pinnace-k8s/pinnace/internal/controller/volumeprotection"
 )
 
 // controllers are the built-in controllers.
@@ -21,6 +36,22 @@ var controllers = []controller.Definition{
 	deployment.Definition,
 	replicaset.Definition,
 	replicaset.ReplicationControllerDefinition,
+	statefulset.Definition,
+	daemonset.Definition,
+	job.Definition,
+	ttlafterfinished.Definition,
+	cronjob.Definition,
+	endpoints.Definition,
+	endpointslice.Definition,
+	endpointslicemirroring.Definition,
+	disruption.Definition,
+	tainteviction.Definition,
+	podgc.Definition,
+	nodeipam.Definition,
+	volumebinder.Definition,
+	ephemeralvolume.Definition,
+	volumeprotection.ClaimDefinition,
+	volumeprotection.VolumeDefinition,
 }
 
 // lacking are the controllers of Kubernetes that Pinnace does not have, each with its older name, if any.
@@ -31,37 +62,21 @@ var lacking = []controller.Definition{
 	{Name: "certificatesigningrequest-signing-controller", Aliases: []string{"csrsigning"}},
 	{Name: "cloud-node-lifecycle-controller", Aliases: []string{"cloud-node-lifecycle"}},
 	{Name: "clusterrole-aggregation-controller", Aliases: []string{"clusterrole-aggregation"}},
-	{Name: "cronjob-controller", Aliases: []string{"cronjob"}},
-	{Name: "daemonset-controller", Aliases: []string{"daemonset"}},
-	{Name: "disruption-controller", Aliases: []string{"disruption"}},
-	{Name: "endpoints-controller", Aliases: []string{"endpoint"}},
-	{Name: "endpointslice-controller", Aliases: []string{"endpointslice"}},
-	{Name: "endpointslice-mirroring-controller", Aliases: []string{"endpointslicemirroring"}},
-	{Name: "ephemeral-volume-controller", Aliases: []string{"ephemeral-volume"}},
 	{Name: "horizontal-pod-autoscaler-controller", Aliases: []string{"horizontalpodautoscaling"}},
-	{Name: "job-controller", Aliases: []string{"job"}},
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
-	{Name: "node-ipam-controller", Aliases: []string{"nodeipam"}},
 	{Name: "node-route-controller", Aliases: []string{"route"}},
 	{Name: "persistentvolume-attach-detach-controller", Aliases: []string{"attachdetach"}},
-	{Name: "persistentvolume-binder-controller", Aliases: []string{"persistentvolume-binder"}},
 	{Name: "persistentvolume-expander-controller", Aliases: []string{"persistentvolume-expander"}},
-	{Name: "persistentvolume-protection-controller", Aliases: []string{"pv-protection"}},
-	{Name: "persistentvolumeclaim-protection-controller", Aliases: []string{"pvc-protection"}},
-	{Name: "pod-garbage-collector-controller", Aliases: []string{"podgc"}},
 	{Name: "resourceclaim-controller", Aliases: []string{"resource-claim-controller"}},
 	{Name: "resourcequota-controller", Aliases: []string{"resourcequota"}},
 	{Name: "selinux-warning-controller"},
 	{Name: "service-cidr-controller"},
 	{Name: "service-lb-controller", Aliases: []string{"service"}},
 	{Name: "serviceaccount-token-controller", Aliases: []string{"serviceaccount-token"}},
-	{Name: "statefulset-controller", Aliases: []string{"statefulset"}},
 	{Name: "storage-version-migrator-controller"},
 	{Name: "storageversion-garbage-collector-controller", Aliases: []string{"storage-version-gc"}},
-	{Name: "taint-eviction-controller"},
 	{Name: "token-cleaner-controller", Aliases: []string{"tokencleaner"}},
-	{Name: "ttl-after-finished-controller", Aliases: []string{"ttl-after-finished"}},
 	{Name: "ttl-controller", Aliases: []string{"ttl"}},
 	{Name: "validatingadmissionpolicy-status-controller"},
 	{Name: "volumeattributesclass-protection-controller"},
