@@ -24,8 +24,9 @@ type ResourceClaimTemplate struct {
 
 // ResourceClaimTemplateSpec holds the labels, annotations and spec of the claims to be made.
 type ResourceClaimTemplateSpec struct {
-	metav1.ObjectMeta `json:"metadata,omitempty" wire:"1"`
-	Spec              ResourceClaimSpec `json:"spec" wire:"2"`
+	// Embedded, its Marshal would stand in for that of the whole spec.
+	ObjectMeta metav1.ObjectMeta `json:"metadata,omitempty" wire:"1"`
+	Spec       ResourceClaimSpec `json:"spec" wire:"2"`
 }
 
 // ResourceClaimSpec never changes once its claim exists.
