@@ -35,3 +35,26 @@ func RoutableIP(path *field.Path, text string) field.ErrorList {
 	}
 	return field.ErrorList{field.Invalid(path, text, problem)}
 }
+
+// IPAllocation names the allocation of a valid address, however it is spelled.
+func IPAllocation(text string) string { return "ip/" + netutils.ParseIPSloppy(text).String() }
+
+// LoadBalancerAddress checks the ip and hostname fields, either of which may be empty, of the entry at path.
+func LoadBalancerAddress(path *field.Path, ip, hostname string) field.ErrorList {
+	var errs field.ErrorList
+	if ip != "" {
+		errs = IP(path.Child("ip"), ip)
+	}
+	if hostname != "" {
+		errs = append(errs, Invalid(path.Child("hostname"), hostname, validation.IsDNS1123Subdomain(hostname))...)
+	}
+	return append(errs, NotAnIP(path.Child("hostname"), hostname)...)
+}
+
+// NotAnIP refuses an address where a host's name belongs.
+func NotAnIP(path *field.Path, host string) field.ErrorList {
+	if netutils.ParseIPSloppy(host) == nil {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, host, "must be a DNS name, not an IP address")}
+}

@@ -6,15 +6,17 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/admissionregistration"
-	"github.com/pinnace-k8s/pinnace/internal/kinds/apiregistration"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apiextensions"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/apiregistration"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authentication"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authorization"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/coordination"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/discovery"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/events"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/flowcontrol"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/networking"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
@@ -24,6 +26,8 @@ import (
 func Kinds() []*kinds.Kind {
 	return slices.Concat(
 		core.Kinds(),
+		discovery.Kinds(),
+		networking.Kinds(),
 		events.Kinds(),
 		coordination.Kinds(),
 		apps.Kinds(),

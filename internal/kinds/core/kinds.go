@@ -7,12 +7,15 @@ import "github.com/pinnace-k8s/pinnace/internal/kinds"
 func Kinds() []*kinds.Kind {
 	return []*kinds.Kind{
 		binding,
+		componentStatus,
 		configMap,
+		endpoints,
 		Event,
 		namespace,
 		node,
 		pod,
 		secret,
+		service,
 		serviceAccount,
 	}
 }

@@ -1,0 +1,76 @@
+package networking
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	networkingv1beta1 "k8s.io/api/networking/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+)
+
+var ipAddress = kinds.Define(kinds.Spec[*networkingv1beta1.IPAddress]{
+	Info: kinds.Info{
+		GroupVersion: networkingv1beta1.SchemeGroupVersion, Name: "IPAddress", Resource: "ipaddresses",
+		ShortNames: []string{"ip"}, ValidName: nameIsCanonicalIP,
+	},
+	Rules:       kinds.Rules[*networkingv1beta1.IPAddress]{Validate: validateIPAddress},
+	Allocate:    checkAddressFree,
+	Allocations: func(a *networkingv1beta1.IPAddress) []string { return []string{kinds.IPAllocation(a.Name)} },
+	Columns: []kinds.Column[*networkingv1beta1.IPAddress]{
+		kinds.NameColumn[*networkingv1beta1.IPAddress](),
+		{Name: "ParentRef", Description: networkingv1beta1.IPAddressSpec{}.SwaggerDoc()["parentRef"], Cell: parentCell},
+	},
+})
+
+func nameIsCanonicalIP(name string, _ bool) []string {
+	switch ip, err := netip.ParseAddr(name); {
+	case err != nil:
+		return []string{err.Error()}
+	case ip.String() != name || ip.Zone() != "":
+		return []string{"must be a canonical format IP address"}
+	}
+	return nil
+}
+
+// checkAddressFree refuses the address of a Service, which holds it without an IPAddress object.
+func checkAddressFree(r *kinds.Request, a, _ *networkingv1beta1.IPAddress) error {
+	if r.Taken(kinds.IPAllocation(a.Name)) {
+		return apierrors.NewAlreadyExists(networkingv1beta1.Resource("ipaddresses"), a.Name)
+	}
+	return nil
+}
+
+func validateIPAddress(_ *kinds.Request, a, old *networkingv1beta1.IPAddress) field.ErrorList {
+	parent, path := a.Spec.ParentRef, field.NewPath("spec", "parentRef")
+	if parent == nil {
+		return field.ErrorList{field.Required(path, "")}
+	}
+	var errs field.ErrorList
+	if parent.Group != "" {
+		errs = kinds.DNSSubdomain(path.Child("group"), parent.Group)
+	}
+	errs = slices.Concat(errs,
+		requireSegment(path.Child("resource"), parent.Resource, ""),
+		requireSegment(path.Child("name"), parent.Name, ""),
+		kinds.Invalid(path.Child("namespace"), parent.Namespace, kinds.NameIsPathSegment(parent.Namespace, false)))
+	if old != nil {
+		errs = append(errs, apivalidation.ValidateImmutableField(parent, old.Spec.ParentRef, path)...)
+	}
+	return errs
+}
+
+func parentCell(a *networkingv1beta1.IPAddress, _ time.Time) any {
+	parent := a.Spec.ParentRef
+	text := strings.ToLower(schema.GroupResource{Group: parent.Group, Resource: parent.Resource}.String())
+	if parent.Namespace != "" {
+		text += "/" + parent.Namespace
+	}
+	return text + "/" + parent.Name
+}

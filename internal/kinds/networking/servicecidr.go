@@ -1,0 +1,64 @@
+package networking
+
+import (
+	"net/netip"
+	"strings"
+	"time"
+
+	networkingv1beta1 "k8s.io/api/networking/v1beta1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+)
+
+var serviceCIDR = kinds.Define(kinds.Spec[*networkingv1beta1.ServiceCIDR]{
+	Info:         kinds.Info{GroupVersion: networkingv1beta1.SchemeGroupVersion, Name: "ServiceCIDR", Resource: "servicecidrs"},
+	Rules:        kinds.Rules[*networkingv1beta1.ServiceCIDR]{ReadOnly: []string{"status"}, Validate: validateServiceCIDR},
+	Subresources: map[string]kinds.Rules[*networkingv1beta1.ServiceCIDR]{"status": {ReadOnly: []string{"spec"}}},
+	Columns: []kinds.Column[*networkingv1beta1.ServiceCIDR]{
+		kinds.NameColumn[*networkingv1beta1.ServiceCIDR](),
+		{
+			Name: "CIDRs", Description: networkingv1beta1.ServiceCIDRSpec{}.SwaggerDoc()["cidrs"],
+			Cell: func(c *networkingv1beta1.ServiceCIDR, _ time.Time) any { return strings.Join(c.Spec.CIDRs, ",") },
+		},
+		kinds.AgeColumn[*networkingv1beta1.ServiceCIDR](),
+	},
+})
+
+func validateServiceCIDR(_ *kinds.Request, c, old *networkingv1beta1.ServiceCIDR) field.ErrorList {
+	cidrs, path := c.Spec.CIDRs, field.NewPath("spec", "cidrs")
+	if old != nil {
+		return apivalidation.ValidateImmutableField(cidrs, old.Spec.CIDRs, path)
+	}
+	var errs field.ErrorList
+	switch dual, _ := netutils.IsDualStackCIDRStrings(cidrs); {
+	case len(cidrs) == 0:
+		return field.ErrorList{field.Required(path, "at least one CIDR required")}
+	case len(cidrs) > 2:
+		return field.ErrorList{field.Invalid(path, cidrs, "may only hold up to 2 values")}
+	case len(cidrs) == 2 && !dual:
+		errs = append(errs, field.Invalid(path, cidrs,
+			"may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64"))
+	}
+	for i, cidr := range cidrs {
+		errs = append(errs, kinds.Invalid(path.Index(i), cidr, rangeProblems(cidr))...)
+	}
+	return errs
+}
+
+func rangeProblems(cidr string) []string {
+	prefix, err := netip.ParsePrefix(cidr)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	var problems []string
+	if prefix != prefix.Masked() {
+		problems = append(problems, "wrong CIDR format, IP doesn't match network IP address")
+	}
+	if prefix.String() != cidr {
+		problems = append(problems, "CIDR not in RFC 5952 canonical format")
+	}
+	return problems
+}
