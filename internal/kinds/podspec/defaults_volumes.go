@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/claimspec"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
@@ -19,7 +20,7 @@ func defaultVolume(r *release.Release, v *corev1.VolumeSource) {
 		kinds.DefaultPointer(&v.HostPath.Type, corev1.HostPathUnset)
 	}
 	if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
-		kinds.DefaultPointer(&v.Ephemeral.VolumeClaimTemplate.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+		claimspec.Default(&v.Ephemeral.VolumeClaimTemplate.Spec)
 	}
 	if v.Image != nil && v.Image.PullPolicy == "" && r.Enabled("ImageVolume") {
 		v.Image.PullPolicy = defaultPullPolicy(v.Image.Reference)
