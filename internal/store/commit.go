@@ -154,7 +154,9 @@ func (s *Store) persist(batch []*pending) error {
 		}
 		records[i] = &p.record
 	}
-	return s.options.Backend.Commit(records)
+	err := s.options.Backend.Commit(records)
+	s.failure.Store(&err)
+	return err
 }
 
 // publish makes durable writes visible. Subscribers hear of them before the writers return.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -76,6 +77,8 @@ type Store struct {
 	turn    chan struct{} // held by the writer that commits a batch
 	closed  bool          // guarded by turn
 
+	failure atomic.Pointer[error] // of the latest commit
+
 	notifyMu sync.Mutex // keeps subscribers' calls in order; taken before mu
 
 	mu          sync.RWMutex
@@ -129,6 +132,14 @@ func (s *Store) Close() error {
 	s.closed = true
 	s.checkSeals()
 	return s.options.Backend.Close()
+}
+
+// Health returns the error of the latest commit, such as a full disk, or nil.
+func (s *Store) Health() error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
 }
 
 // Revision is the revision of the latest visible write.

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pinnace-k8s/pinnace/internal/manifest"
+)
+
+// applyConfigFile sets each flag that a file names and the command line does not.
+func applyConfigFile(flags *pflag.FlagSet, path string) error {
+	data, err := manifest.ReadText(path)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	var settings map[string]yaml.Node
+	if err := yaml.Unmarshal(data, &settings); err != nil {
+		return fmt.Errorf("%s must map flag names to values: %w", path, err)
+	}
+	for name, value := range settings {
+		flag := flagNamed(flags, name)
+		if flag == nil || flag.Name == "config" {
+			return fmt.Errorf("%s:%d: %q is no setting: use the names that `pinnace up --help` lists", path, value.Line, name)
+		}
+		if flag.Changed || value.Tag == "!!null" {
+			continue
+		}
+		for _, text := range flagValues(&value) {
+			if err := flags.Set(flag.Name, text); err != nil {
+				return fmt.Errorf("%s:%d: %w", path, value.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+// flagNamed finds sim-nodes by simNodes too.
+func flagNamed(flags *pflag.FlagSet, name string) (found *pflag.Flag) {
+	plain := strings.NewReplacer("-", "", "_", "").Replace
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if strings.EqualFold(plain(flag.Name), plain(name)) {
+			found = flag
+		}
+	})
+	return found
+}
+
+// flagValues spells a list as a repeated flag, and a map as repeated KEY=VALUE.
+func flagValues(node *yaml.Node) []string {
+	var values []string
+	switch node.Kind {
+	case yaml.AliasNode:
+		return []string{node.Alias.Value}
+	case yaml.SequenceNode:
+		for _, item := range node.Content {
+			values = append(values, flagValues(item)...)
+		}
+	case yaml.MappingNode:
+		for i := 0; i < len(node.Content); i += 2 {
+			values = append(values, node.Content[i].Value+"="+strings.Join(flagValues(node.Content[i+1]), ","))
+		}
+	}
+	if len(values) == 0 {
+		return []string{node.Value}
+	}
+	return values
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinnace-k8s/pinnace/internal/cluster"
+)
+
+// upFlags are the flags of up. Most write straight into the cluster's config.
+type upFlags struct {
+	cluster.Config
+	detach        bool
+	configFile    string
+	logLevel      string
+	featureGates  []string
+	runtimeConfig []string
+	serviceCIDRs  []string
+}
+
+func (f *upFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.detach, "detach", "d", false, "run in the background, and return once the cluster is ready")
+	flags.StringVar(&f.configFile, "config", "", "a YAML `file` with values for these flags, by name; the command line wins")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
+	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, or none for no node")
+	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
+	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
+	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
+	flags.StringVar(&f.Release.Version, "kubernetes-version", "1.32", "the Kubernetes version to serve")
+	flags.StringSliceVar(&f.featureGates, "feature-gates", nil, "gates to set, such as A=true,B=false")
+	flags.StringSliceVar(&f.runtimeConfig, "runtime-config", nil, "APIs to turn on or off, such as resource.k8s.io/v1alpha3=false")
+	flags.BoolVar(&f.Release.UpstreamDefaults, "upstream-defaults", false, "turn off the gates and APIs that only Pinnace turns on")
+	flags.StringSliceVar(&f.EnableAdmission, "enable-admission-plugins", nil, "admission plugins to add to the default ones")
+	flags.StringSliceVar(&f.DisableAdmission, "disable-admission-plugins", nil, "default admission plugins to leave out")
+	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")
+	flags.Var(&f.NodePorts, "service-node-port-range", "the range of node ports (default 30000-32767)")
+	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
+
+	for name, values := range map[string][]string{
+		"runtime": {"auto", "oci", "none"}, "store": {cluster.StoreDisk, cluster.StoreMemory}, "log-level": {"debug", "info", "warn", "error"},
+	} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
+}
+
+// complete parses the flags that the config does not take as they are.
+func (f *upFlags) complete() (level slog.Level, err error) {
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return level, fmt.Errorf("--log-level %s is unknown: choose debug, info, warn or error", f.logLevel)
+	}
+	f.Release.FeatureGates = map[string]bool{}
+	for name, value := range pairs(f.featureGates) {
+		if f.Release.FeatureGates[name], err = strconv.ParseBool(value); err != nil {
+			return level, fmt.Errorf("--feature-gates: %s needs a value: write %[1]s=true or %[1]s=false", name)
+		}
+	}
+	f.Release.RuntimeConfig = pairs(f.runtimeConfig)
+	for _, text := range f.serviceCIDRs {
+		cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return level, fmt.Errorf("--service-cluster-ip-range: %q is no range: give one such as 10.96.0.0/16", text)
+		}
+		f.ServiceCIDRs = append(f.ServiceCIDRs, cidr)
+	}
+	if f.Controllers == nil {
+		f.Controllers = []string{} // none, where nil would mean all
+	}
+	return level, nil
+}
+
+func pairs(entries []string) map[string]string {
+	values := map[string]string{}
+	for _, entry := range entries {
+		if name, value, _ := strings.Cut(entry, "="); entry != "" {
+			values[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		}
+	}
+	return values
+}

@@ -1,0 +1,52 @@
+// Command pinnace runs a Kubernetes cluster as one small program.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:           "pinnace",
+		Short:         "Kubernetes as one small program",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().String("dir", datadir.Default(), "the cluster's folder (or set PINNACE_DIR)")
+	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
+	root.AddCommand(
+		upCommand(),
+		downCommand(),
+		resetCommand(),
+		statusCommand(),
+		kubeconfigCommand(),
+		versionCommand(),
+	)
+	if err := root.Execute(); err != nil {
+		reportError(err)
+		os.Exit(1)
+	}
+}
+
+// inDir adapts a command that works on the folder that --dir names.
+func inDir(run func(cmd *cobra.Command, dir datadir.Dir, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dir, err := datadir.At(cmd.Flag("dir").Value.String())
+		if err != nil {
+			return err
+		}
+		return run(cmd, dir, args)
+	}
+}
+
+func noCluster(dir datadir.Dir) error {
+	return fmt.Errorf("there is no cluster in %s: start one with `pinnace up`, or name its folder with --dir", dir)
+}

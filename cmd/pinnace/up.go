@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/cluster"
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/durable"
+)
+
+func upCommand() *cobra.Command {
+	var flags upFlags
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start a cluster",
+		Long: "Start a cluster, and write its kubeconfig and pid into its folder.\n\n" +
+			"Ctrl-C and `pinnace down` stop the pods and the server. SIGTERM stops only the server, and the next\n" +
+			"`pinnace up` adopts the running containers.",
+		Args: cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if flags.configFile == "" {
+				return nil
+			}
+			return applyConfigFile(cmd.Flags(), flags.configFile)
+		},
+		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
+			level, err := flags.complete()
+			if err != nil {
+				return err
+			}
+			if err := dir.Create(); err != nil {
+				return err
+			}
+			if flags.detach && !isDetached() {
+				return detach(cmd.OutOrStdout(), dir)
+			}
+			flags.Dir = dir
+			flags.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+			klog.SetSlogLogger(flags.Log) // this process is ours, unlike one that imports Pinnace
+			return up(cmd.Context(), cmd.OutOrStdout(), flags.Config)
+		}),
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+// folderLock is never released, so that whoever gets the lock next knows that this process has ended.
+var folderLock func() error //nolint:unused // it only keeps the lock's file from being collected
+
+func up(ctx context.Context, out io.Writer, config cluster.Config) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	dir := config.Dir
+	unlock, err := dir.Lock()
+	if err != nil {
+		return err
+	}
+	folderLock = unlock
+	defer os.Remove(dir.PID())
+	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
+		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
+	}
+	running, err := cluster.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	if err := durable.WriteFile(dir.Kubeconfig(), running.Kubeconfig()); err != nil {
+		return errors.Join(err, running.Close())
+	}
+	announce(ctx, out, running, config)
+	signalReady(out)
+
+	if <-signals == os.Interrupt {
+		config.Log.Info("stopping pods; interrupt again to skip their grace periods")
+		patience, stop := signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+		err = running.StopPods(patience)
+	}
+	return errors.Join(err, running.Close())
+}
+
+func announce(ctx context.Context, out io.Writer, running *cluster.Cluster, config cluster.Config) {
+	fmt.Fprintf(out, "Pinnace is up: Kubernetes %s at %s\n", running.Release().Info().GitVersion, running.URL())
+	if config.Store == cluster.StoreDisk {
+		fmt.Fprintf(out, "  data:  %s\n", config.Dir)
+	} else {
+		fmt.Fprintln(out, "  data:  in memory, lost when it stops")
+	}
+	if nodes, err := client.Nodes.On(running.Client()).List(ctx, ""); err == nil {
+		fmt.Fprintf(out, "  nodes: %s\n", describeNodes(nodes))
+	}
+	for _, note := range running.Notes() {
+		fmt.Fprintf(out, "  note:  %s\n", note)
+	}
+	fmt.Fprintf(out, "Point kubectl at it:\n  export KUBECONFIG=%s\n", shellQuote(config.Dir.Kubeconfig()))
+	if isDetached() {
+		fmt.Fprintf(out, "Stop it:\n  pinnace down --dir %s\n", shellQuote(string(config.Dir)))
+	} else {
+		fmt.Fprintln(out, "Ctrl-C stops it.")
+	}
+}
+
+func shellQuote(path string) string {
+	if !strings.ContainsAny(path, " \t'\"$&|;<>()*?![]{}#`") {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

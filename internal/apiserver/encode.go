@@ -1,0 +1,119 @@
+package apiserver
+
+import (
+	"encoding/json"
+	"io"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
+	"github.com/pinnace-k8s/pinnace/internal/codec"
+	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/registry"
+)
+
+// encode returns one object with its type stated. It leaves the object, which may be shared, as it is.
+func (f format) encode(obj runtime.Object, kind schema.GroupVersionKind) ([]byte, error) {
+	if f.mediaType == mediaProtobuf {
+		return codec.EncodeProtobuf(obj, kind)
+	}
+	data, err := json.Marshal(jsonForm(object.WithKind(obj, kind)))
+	if err != nil {
+		return nil, err
+	}
+	return f.fromJSON(data)
+}
+
+// jsonForm spares a custom resource a second pass through the encoder.
+func jsonForm(obj runtime.Object) any {
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		return custom.Object
+	}
+	return obj
+}
+
+func (f format) fromJSON(data []byte) ([]byte, error) {
+	switch {
+	case f.mediaType == mediaYAML:
+		return yaml.JSONToYAML(data)
+	case f.pretty:
+		return respond.Indent(data), nil
+	}
+	return append(data, '\n'), nil
+}
+
+func metadataOf(obj object.Object, version schema.GroupVersion) *metav1.PartialObjectMetadata {
+	partial := meta.AsPartialObjectMetadata(obj)
+	partial.TypeMeta = metav1.TypeMeta{APIVersion: version.String(), Kind: asMetadata}
+	return partial
+}
+
+// writeJSONList encodes one item at a time, so that a long list is never whole in memory.
+func writeJSONList(w io.Writer, list *registry.List, kind schema.GroupVersionKind, custom bool) error {
+	typeMeta := metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}
+	var listMeta any = list.Meta
+	if custom && list.Meta.Continue == "" {
+		listMeta = map[string]string{"continue": "", "resourceVersion": list.Meta.ResourceVersion}
+	}
+	head, err := json.Marshal(struct {
+		metav1.TypeMeta
+		Metadata any `json:"metadata"`
+	}{typeMeta, listMeta})
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(append(head[:len(head)-1], `,"items":[`...)); err != nil {
+		return err
+	}
+	items := &itemWriter{w: w}
+	encoder := json.NewEncoder(items)
+	for _, item := range list.Items {
+		if err := encoder.Encode(jsonForm(item)); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(w, "]}\n")
+	return err
+}
+
+// itemWriter turns the lines that a JSON encoder writes, one a call, into the elements of an array.
+type itemWriter struct {
+	w       io.Writer
+	started bool
+}
+
+func (i *itemWriter) Write(line []byte) (int, error) {
+	if i.started {
+		if _, err := io.WriteString(i.w, ","); err != nil {
+			return 0, err
+		}
+	}
+	i.started = true
+	_, err := i.w.Write(line[:len(line)-1])
+	return len(line), err
+}
+
+// encodeProtobufList needs no Go type for the list: every one has its metadata in field 1 and its items in field 2.
+func encodeProtobufList(list *registry.List, kind schema.GroupVersionKind) ([]byte, error) {
+	var raw []byte
+	add := func(number protowire.Number, message codec.Message) error {
+		encoded, err := message.Marshal()
+		raw = protowire.AppendBytes(protowire.AppendTag(raw, number, protowire.BytesType), encoded)
+		return err
+	}
+	if err := add(1, &list.Meta); err != nil {
+		return nil, err
+	}
+	for _, item := range list.Items {
+		if err := add(2, item.(codec.Message)); err != nil {
+			return nil, err
+		}
+	}
+	return codec.Envelope(raw, kind)
+}

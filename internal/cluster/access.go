@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"context"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/pinnace-k8s/pinnace/internal/auth"
+	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
+	"github.com/pinnace-k8s/pinnace/internal/auth/serviceaccount"
+	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/registry"
+)
+
+const adminUser = "kubernetes-admin"
+
+// keyFolder is empty for a cluster that keeps nothing.
+func (c *Cluster) keyFolder() string {
+	if c.config.Dir == "" {
+		return ""
+	}
+	return c.config.Dir.PKI()
+}
+
+func (c *Cluster) loadKeys(context.Context) (err error) {
+	if c.authority, err = pki.LoadAuthority(c.keyFolder(), "ca"); err != nil {
+		return err
+	}
+	c.admin, err = c.authority.IssueClient(adminUser, user.SystemPrivilegedGroup)
+	return err
+}
+
+func (c *Cluster) setUpAccess(context.Context) error {
+	key, err := pki.LoadKey(c.keyFolder(), "sa")
+	if err != nil {
+		return err
+	}
+	tokens, err := serviceaccount.NewTokens(c.client, key)
+	if err != nil {
+		return err
+	}
+	c.registry.Answer(schema.GroupResource{Resource: "serviceaccounts/token"}, func(ctx context.Context, w registry.Write, obj object.Object) (runtime.Object, error) {
+		return obj, tokens.Issue(ctx, w.Namespace, w.Name, obj.(*authenticationv1.TokenRequest))
+	})
+	c.api.Authenticator, c.api.Authorizer = auth.NewAuthenticator(c.authority.Pool(), tokens), auth.NewAuthorizer()
+	return nil
+}

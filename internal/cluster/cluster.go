@@ -1,0 +1,131 @@
+// Package cluster wires Pinnace's parts into a running cluster.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/manifest"
+	"github.com/pinnace-k8s/pinnace/internal/queue"
+	"github.com/pinnace-k8s/pinnace/internal/registry"
+	"github.com/pinnace-k8s/pinnace/internal/release"
+)
+
+// Cluster is a running cluster.
+type Cluster struct {
+	config   Config
+	settings kinds.Settings
+	release  *release.Release
+	log      *slog.Logger
+	queues   *queue.Group
+
+	listener  net.Listener
+	authority *pki.Authority
+	admin     pki.Credentials
+	registry  *registry.Registry
+	client    client.Interface // acts as the API server itself
+	api       apiserver.Config // filled in by the steps before serve
+	server    *http.Server
+	nodes     nodes
+	manifests []manifest.Document
+	notes     []string
+
+	cancel  context.CancelFunc
+	closers []func() error
+	close   func() error
+}
+
+// Start returns once the cluster is ready. The context bounds only the start: the cluster runs until Close.
+func Start(ctx context.Context, config Config) (*Cluster, error) {
+	config = config.withDefaults()
+	settings, err := config.settings()
+	if err != nil {
+		return nil, err
+	}
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	c := &Cluster{
+		config: config, settings: settings, release: settings.Release, log: config.Log, cancel: cancel,
+		queues: queue.NewGroup(life, config.Clock, config.Log),
+		api:    apiserver.Config{Routes: map[string]http.Handler{}, Streams: map[string]apiserver.StreamHandler{}},
+	}
+	c.close = sync.OnceValue(c.stop)
+	defer context.AfterFunc(ctx, cancel)()
+
+	// What is most likely to fail comes first, before anything is written.
+	for _, step := range []func(context.Context) error{
+		c.readManifests,
+		c.listen,
+		c.openRegistry,
+		c.loadKeys,
+		c.setUpAccess,
+		c.setUpAdmission,
+		c.bootstrap,
+		c.startControllers,
+		c.startNodes,
+		c.serve,
+		c.applyManifests,
+	} {
+		if err := errors.Join(step(life), ctx.Err()); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	return c, nil
+}
+
+// onClose adds to what Close does once all queues have stopped. The last one added runs first.
+func (c *Cluster) onClose(closer func() error) { c.closers = append(c.closers, closer) }
+
+// note keeps something that the user should know about this start.
+func (c *Cluster) note(text string) { c.notes = append(c.notes, text) }
+
+// Close stops the cluster and leaves real containers running, for the next start to adopt.
+func (c *Cluster) Close() error { return c.close() }
+
+func (c *Cluster) stop() error {
+	c.cancel()
+	<-c.queues.Idle()
+	var errs []error
+	for _, closer := range slices.Backward(c.closers) {
+		errs = append(errs, closer())
+	}
+	return errors.Join(errs...)
+}
+
+// Notes are what the user should know about this start, such as what is missing for real containers.
+func (c *Cluster) Notes() []string { return c.notes }
+
+// Release is the cluster's version and gates.
+func (c *Cluster) Release() *release.Release { return c.release }
+
+// Client is an in-process client with every right.
+func (c *Cluster) Client() client.Interface { return c.client }
+
+// Idle returns a channel that closes once no built-in component has work that is due.
+func (c *Cluster) Idle() <-chan struct{} { return c.queues.Idle() }
+
+// RESTConfig returns a new config for the administrator, with no client-side rate limit.
+func (c *Cluster) RESTConfig() *rest.Config { return c.restConfig(c.admin) }
+
+// RESTConfigFor is RESTConfig for any user.
+func (c *Cluster) RESTConfigFor(user string, groups ...string) (*rest.Config, error) {
+	credentials, err := c.authority.IssueClient(user, groups...)
+	return c.restConfig(credentials), err
+}
+
+func (c *Cluster) restConfig(credentials pki.Credentials) *rest.Config {
+	return &rest.Config{
+		Host: c.URL(), QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: c.authority.PEM, CertData: credentials.Certificate, KeyData: credentials.Key},
+	}
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/utils/clock"
+
+	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/release"
+)
+
+// The values of Config.Store.
+const (
+	StoreMemory = "memory"
+	StoreDisk   = "disk"
+)
+
+// Config describes a cluster. The zero value is one in memory, on a free loopback port, with no nodes.
+type Config struct {
+	// Dir keeps keys and data. The caller must hold its lock. Empty means that nothing is written anywhere.
+	Dir datadir.Dir
+	// Store is StoreDisk, which needs Dir, or StoreMemory. Empty means memory.
+	Store string
+	// Listen is the API's host and port. Empty means a free port on loopback.
+	Listen string
+	// Release chooses the version, gates and APIs.
+	Release release.Options
+	// Runtime runs the pods of this machine's node: "auto", "oci" or "none". Empty means none.
+	Runtime string
+	// SimNodes is the number of simulated nodes.
+	SimNodes int
+	// Controllers selects controllers and the scheduler, as --controllers does. Nil means all.
+	Controllers []string
+	// EnableAdmission and DisableAdmission name admission plugins.
+	EnableAdmission, DisableAdmission []string
+	// ServiceCIDRs are the ranges of cluster IPs, one per family. Empty means 10.96.0.0/16.
+	ServiceCIDRs []netip.Prefix
+	// NodePorts is the range of node ports. Empty means 30000-32767.
+	NodePorts utilnet.PortRange
+	// EventTTL is how long events are kept. Zero means an hour.
+	EventTTL time.Duration
+	// Apply lists manifest files and folders that are applied before Start returns.
+	Apply []string
+	// Clock is workload time. Nil means real time.
+	Clock clock.WithDelayedExecution
+	// Log receives the cluster's log. Nil means silence.
+	Log *slog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	c.Store = cmp.Or(c.Store, StoreMemory)
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
+	c.Runtime = cmp.Or(c.Runtime, "none")
+	c.NodePorts = cmp.Or(c.NodePorts, utilnet.PortRange{Base: 30000, Size: 2768})
+	c.EventTTL = cmp.Or(c.EventTTL, time.Hour)
+	if len(c.ServiceCIDRs) == 0 {
+		c.ServiceCIDRs = []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}
+	}
+	if c.Clock == nil {
+		c.Clock = clock.RealClock{}
+	}
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+	return c
+}
+
+// settings checks what can be checked before anything is started.
+func (c *Config) settings() (kinds.Settings, error) {
+	settings := kinds.Settings{NodePorts: c.NodePorts}
+	if c.Store != StoreMemory && c.Store != StoreDisk {
+		return settings, fmt.Errorf("--store %s is not available: choose %s or %s", c.Store, StoreDisk, StoreMemory)
+	}
+	if c.EventTTL < 0 {
+		return settings, fmt.Errorf("--event-ttl %s is negative: give a duration such as 1h", c.EventTTL)
+	}
+	if n := len(c.ServiceCIDRs); n > 2 || n == 2 && c.ServiceCIDRs[0].Addr().Is4() == c.ServiceCIDRs[1].Addr().Is4() {
+		return settings, fmt.Errorf("--service-cluster-ip-range has %d ranges: give at most one for IPv4 and one for IPv6", n)
+	}
+	for _, cidr := range c.ServiceCIDRs {
+		if cidr.Addr().BitLen()-cidr.Bits() < 2 {
+			return settings, fmt.Errorf("--service-cluster-ip-range %s is too small: give one such as 10.96.0.0/16", cidr)
+		}
+		settings.ServiceCIDRs = append(settings.ServiceCIDRs, cidr.Masked())
+	}
+	if err := manager.Check(c.Controllers); err != nil {
+		return settings, err
+	}
+	var err error
+	settings.Release, err = release.New(c.Release)
+	return settings, err
+}

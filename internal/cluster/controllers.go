@@ -1,0 +1,26 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
+	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
+)
+
+func (c *Cluster) bootstrap(ctx context.Context) error {
+	if err := bootstrap.Keep(ctx, c.client, c.queues, bootstrap.Namespaces()); err != nil {
+		return err
+	}
+	return bootstrap.Keep(ctx, c.client, c.queues, slices.Concat(
+		bootstrap.PriorityClasses(),
+		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port())},
+	))
+}
+
+func (c *Cluster) startControllers(ctx context.Context) error {
+	return manager.Start(ctx, c.config.Controllers, controller.Env{
+		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
+	})
+}

@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/discovery"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/openapi"
+)
+
+// shutdownGrace is how long Close lets requests finish.
+const shutdownGrace = 200 * time.Millisecond
+
+func (c *Cluster) listen(context.Context) (err error) {
+	c.listener, err = net.Listen("tcp", c.config.Listen)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s is already in use: stop the program that listens there, or choose another port with --listen (port 0 picks a free one)", c.config.Listen)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot listen on %q: %w; give --listen as HOST:PORT with an address of this machine, such as 127.0.0.1:6443", c.config.Listen, err)
+	}
+	c.onClose(func() error {
+		_ = c.listener.Close() // the server has closed it, if it ever ran
+		return nil
+	})
+	return nil
+}
+
+// address is where the API listens.
+func (c *Cluster) address() netip.AddrPort {
+	address := c.listener.Addr().(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+}
+
+// serviceIP is the cluster IP of the API's own Service.
+func (c *Cluster) serviceIP() netip.Addr { return c.settings.ServiceCIDRs[0].Addr().Next() }
+
+// URL is where clients on this machine reach the API.
+func (c *Cluster) URL() string {
+	address := c.address()
+	if address.Addr().IsUnspecified() {
+		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	}
+	return "https://" + address.String()
+}
+
+func (c *Cluster) serve(ctx context.Context) error {
+	api := &c.api
+	api.Registry, api.Release, api.Clock, api.Log = c.registry, c.release, c.config.Clock, c.log
+	api.Discovery = discovery.NewHandler(c.registry)
+	api.Routes["/openapi/"] = openapi.NewHandler(c.release, func() []*kinds.Kind { return c.registry.Catalog().Kinds() })
+	api.Checks = append(api.Checks,
+		apiserver.Check{Name: "ping", Run: func() error { return nil }},
+		apiserver.Check{Name: "shutdown", ReadyOnly: true, Run: ctx.Err},
+	)
+	if err := c.addProxies(); err != nil {
+		return err
+	}
+	c.server = &http.Server{
+		Handler:           apiserver.New(*api),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(c.log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 32 * time.Second,
+		IdleTimeout:       90 * time.Second,
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000},
+		TLSConfig: &tls.Config{
+			MinVersion: tls.VersionTLS12, ClientAuth: tls.RequestClientCert,
+			GetCertificate: c.authority.ServingCertificates(c.servedNames()),
+		},
+	}
+	c.onClose(func() error {
+		grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+		defer cancel()
+		if c.server.Shutdown(grace) != nil {
+			return c.server.Close()
+		}
+		return nil
+	})
+	c.serveOn(c.listener)
+	return nil
+}
+
+// serveOn serves the API on a listener until Close. It may be called once serve has run.
+func (c *Cluster) serveOn(listener net.Listener) {
+	go func() {
+		if err := c.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			c.log.Error("the API stopped listening", "address", listener.Addr(), "error", err)
+		}
+	}()
+}
+
+func (c *Cluster) servedNames() []string {
+	names := []string{
+		"localhost", "127.0.0.1", "::1", c.serviceIP().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+	}
+	if host, _, _ := net.SplitHostPort(c.config.Listen); host != "" {
+		names = append(names, host)
+	}
+	if host, err := os.Hostname(); err == nil && len(validation.IsDNS1123Subdomain(host)) == 0 {
+		names = append(names, host)
+	}
+	return names
+}
+
+// addProxies trusts a remote kubelet's certificate as little as Kubernetes does by default: not at all.
+func (c *Cluster) addProxies() error {
+	credentials, err := c.authority.IssueClient("kube-apiserver-kubelet-client")
+	if err != nil {
+		return err
+	}
+	identity, err := tls.X509KeyPair(credentials.Certificate, credentials.Key)
+	if err != nil {
+		return err
+	}
+	p := &proxy.Proxy{
+		Client: c.client, Registry: c.registry, Release: c.release, Local: c.nodes.handler,
+		Kubelets:  c.newTransport(&tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{identity}}),
+		Workloads: c.newTransport(&tls.Config{InsecureSkipVerify: true}),
+	}
+	streams := c.api.Streams
+	streams["pods/log"], streams["pods/proxy"], streams["services/proxy"], streams["nodes/proxy"] = p.Logs, p.Pod, p.Service, p.Node
+	return nil
+}
+
+func (c *Cluster) newTransport(config *tls.Config) *http.Transport {
+	transport := &http.Transport{
+		TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second,
+		DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+	}
+	c.onClose(func() error {
+		transport.CloseIdleConnections()
+		return nil
+	})
+	return transport
+}

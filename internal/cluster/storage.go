@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/pinnace-k8s/pinnace/internal/admission"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/client/local"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/builtin"
+	"github.com/pinnace-k8s/pinnace/internal/openapi"
+	"github.com/pinnace-k8s/pinnace/internal/registry"
+	"github.com/pinnace-k8s/pinnace/internal/store"
+	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
+)
+
+func (c *Cluster) openRegistry(ctx context.Context) error {
+	all := builtin.Kinds()
+	options := store.Options{New: registry.StoredTypes(all), Now: c.config.Clock.Now}
+	if c.config.Store == StoreDisk {
+		backend, err := bolt.Open(c.config.Dir.Store())
+		if err != nil {
+			return err
+		}
+		options.Backend = backend
+	}
+	objects, err := store.Open(options)
+	if err != nil {
+		return err
+	}
+	c.onClose(objects.Close)
+	c.registry = registry.New(registry.Config{
+		Store: objects, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
+	})
+	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
+	c.client = local.New(c.registry, client.ServerIdentity())
+	// Scripts know the store's check by the name that it has in Kubernetes.
+	c.api.Checks = append(c.api.Checks, apiserver.Check{Name: "etcd", ReadyOnly: true, Run: objects.Health})
+	return nil
+}
+
+func (c *Cluster) setUpAdmission(context.Context) error {
+	chain, err := admission.NewChain(admission.Config{
+		Client: c.client, Release: c.release, Enable: c.config.EnableAdmission, Disable: c.config.DisableAdmission,
+	})
+	if err == nil {
+		c.registry.SetAdmission(chain)
+	}
+	return err
+}
