@@ -14,6 +14,9 @@ import (
 const (
 	reasonLost = "ContainerStatusUnknown"
 	codeLost   = 137
+
+	codeInterrupted    = 255
+	messageInterrupted = "The container exited with 0 after it was told that the node is shutting down, so its work may be unfinished"
 )
 
 // State is what a node knows about one pod.
@@ -49,6 +52,7 @@ type run struct {
 
 	verdict      *verdict  // set if it must stop although the pod goes on
 	killAt       time.Time // set once it was told to stop
+	interrupted  bool      // by its node's shutdown, before it could finish its work
 	backOffNoted bool
 }
 
@@ -134,6 +138,9 @@ func (s *State) ObserveContainers(listed []runtime.Container, now time.Time) {
 	for _, seen := range listed {
 		switch c := s.container(seen.Name); {
 		case c.current != nil && c.current.ID == seen.ID:
+			if c.interrupted && !seen.Running && seen.ExitCode == 0 {
+				seen.ExitCode, seen.Reason, seen.Message = codeInterrupted, runtime.ReasonUnknown, messageInterrupted
+			}
 			c.current = &seen
 		case c.current == nil || seen.Attempt >= c.current.Attempt:
 			*c = container{current: &seen, previous: c.current}

@@ -145,6 +145,9 @@ func (st *stepper) windDown() {
 
 func (st *stepper) stopWithPod(m Member, itsTurn bool) {
 	c := st.container(m.Name)
+	if !st.ending.final && m.Role == Main && st.pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+		c.interrupted = true
+	}
 	st.stop(m, c, "Stopping container "+m.Name, st.ending.by, itsTurn)
 	st.probe(m, c, Readiness)
 }
