@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 )
@@ -28,7 +30,9 @@ func Start(ctx context.Context, selection []string, env controller.Env) error {
 		own := env
 		own.Client = env.Client.As(client.ControllerIdentity(definition.ServiceAccount))
 		own.Log = env.Log.With("controller", definition.Name)
-		if err := definition.Start(ctx, own); err != nil {
+		if err := definition.Start(ctx, own); apierrors.IsNotFound(err) {
+			own.Log.Info("not started, because an API that it needs is turned off", "error", err)
+		} else if err != nil {
 			return fmt.Errorf("starting %s: %w", definition.Name, err)
 		}
 	}
