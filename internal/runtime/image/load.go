@@ -1,0 +1,165 @@
+package image
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+)
+
+const (
+	// maxDocumentBytes bounds manifests and configurations, which are read into memory.
+	maxDocumentBytes = 16 << 20
+	// maxIndirections bounds chains of links and of indexes.
+	maxIndirections = 8
+)
+
+// LoadOptions may be zero.
+type LoadOptions struct {
+	// Tag is a further name for the archive's image. The archive must then hold only one.
+	Tag string
+	// Progress is called often with the number of bytes read so far.
+	Progress func(done int64)
+}
+
+// Load adds the images in a `docker save` or OCI archive, which may be compressed: all of them, or none.
+func (s *Store) Load(ctx context.Context, r io.Reader, options LoadOptions) ([]Image, error) {
+	var tag Name
+	if options.Tag != "" {
+		var err error
+		if tag, err = ParseName(options.Tag); err != nil {
+			return nil, err
+		} else if tag.Digest != "" {
+			return nil, fmt.Errorf("%q has a digest: give a name and a tag only", options.Tag)
+		}
+	}
+	input := &meter{ctx: ctx, r: r}
+	if options.Progress != nil {
+		var done int64
+		input.count = func(n int64) { done += n; options.Progress(done) }
+	}
+	return s.importImages(ctx, func(scratch string) ([]*incoming, error) {
+		a, err := readArchive(input, scratch)
+		if err != nil {
+			return nil, err
+		}
+		found, err := a.images()
+		if err != nil || options.Tag == "" {
+			return found, err
+		}
+		if len(found) > 1 {
+			return nil, fmt.Errorf("the archive holds %d images, so one tag cannot name them: save them one by one", len(found))
+		}
+		found[0].addName(tag)
+		return found, nil
+	})
+}
+
+// An archive maps the names of its entries to copies of them, because it may come in any order and cannot be rewound.
+type archive map[string]member
+
+type member struct {
+	file, link string
+	size       int64
+}
+
+func readArchive(r io.Reader, scratch string) (archive, error) {
+	stream, err := decompress(r)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	defer stream.Close()
+	a, entries := archive{}, tar.NewReader(stream)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			// A compressed stream's checksum comes last.
+			_, err := io.Copy(io.Discard, stream)
+			return a, unreadable(err)
+		} else if len(a) == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
+			return nil, errNoArchive
+		} else if err != nil {
+			return nil, unreadable(err)
+		}
+		switch name := path.Clean(header.Name); header.Typeflag {
+		case tar.TypeSymlink:
+			a[name] = member{link: path.Join(path.Dir(name), header.Linkname)}
+		case tar.TypeLink:
+			a[name] = member{link: path.Clean(header.Linkname)}
+		case tar.TypeReg:
+			if a[name], err = readMember(name, entries, scratch); err != nil {
+				return nil, unreadable(err)
+			}
+		}
+	}
+}
+
+var errNoArchive = errors.New("this is no image archive, or only the start of one: " +
+	"make one with `docker save` or `podman save`, or as a tar file of an OCI layout")
+
+func unreadable(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the archive is truncated: save or copy it again: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("read the archive: %w", err)
+	}
+	return nil
+}
+
+// readMember copies an entry, and checks it if its name is a digest.
+func readMember(name string, content io.Reader, scratch string) (member, error) {
+	hash, size := sha256.New(), int64(0)
+	counted := &meter{ctx: context.Background(), r: content, count: func(n int64) { size += n }}
+	file, err := spool(scratch, io.TeeReader(counted, hash))
+	if err != nil {
+		return member{}, err
+	}
+	got := hex.EncodeToString(hash.Sum(nil))
+	for _, affixes := range [][2]string{{"blobs/sha256/", ""}, {"sha256:", ""}, {"", ".json"}} {
+		rest, hasPrefix := strings.CutPrefix(name, affixes[0])
+		want, hasSuffix := strings.CutSuffix(rest, affixes[1])
+		if hasPrefix && hasSuffix && len(want) == len(got) && want != got {
+			return member{}, fmt.Errorf("%s is damaged, as its digest is sha256:%s: save or copy the archive again", name, got)
+		}
+	}
+	return member{file: file, size: size}, nil
+}
+
+func (a archive) find(name string) (member, error) {
+	m := member{link: path.Clean(name)}
+	for range maxIndirections {
+		if m = a[m.link]; m.file != "" {
+			return m, nil
+		}
+	}
+	return member{}, fmt.Errorf("the archive is truncated or incomplete, as it lacks %s: save or copy it again", name)
+}
+
+func (a archive) read(name string) ([]byte, error) {
+	m, err := a.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if m.size > maxDocumentBytes {
+		return nil, fmt.Errorf("%s is too large for a manifest or a configuration", name)
+	}
+	return os.ReadFile(m.file)
+}
+
+func (a archive) decode(name string, into any) error {
+	content, err := a.read(name)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(content, into); err != nil {
+		return fmt.Errorf("%s in the archive is malformed: %w", name, err)
+	}
+	return nil
+}
