@@ -1,0 +1,212 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// A Network is the pod network of one node. Nothing of it exists on the host until a pod needs it.
+type Network struct {
+	name     string
+	podRange netip.Prefix
+
+	mu        sync.Mutex
+	addresses pool
+	// prepared is the index of the bridge that this process has finished setting up.
+	prepared int
+}
+
+// New takes a name of up to 15 characters that no other node on the machine has.
+func New(name string, podRange netip.Prefix) *Network {
+	return &Network{name: name, podRange: podRange, addresses: pool{holders: map[netip.Addr]string{}}}
+}
+
+// Check changes nothing. It fails if pods can get no addresses, and warns of what would hinder their traffic.
+func (n *Network) Check() (warnings []string, err error) {
+	if _, warnings, err = n.subnet(); err != nil {
+		return nil, err
+	}
+	return append(warnings, firewallWarnings(n.name)...), nil
+}
+
+// subnet returns the one that the bridge has, or else one that is free.
+func (n *Network) subnet() (netip.Prefix, []string, error) {
+	claims, err := hostClaims()
+	if err != nil {
+		return netip.Prefix{}, nil, fmt.Errorf("list the host's routes: %w", err)
+	}
+	for _, c := range claims {
+		if c.link != n.name || c.prefix.IsSingleIP() {
+			continue
+		}
+		if !n.podRange.Contains(c.prefix.Addr()) {
+			return netip.Prefix{}, nil, fmt.Errorf("this node's pods have addresses in %s, outside the pod range %s: "+
+				"run `pinnace down` before changing the range", c.prefix, n.podRange)
+		}
+		return c.prefix, nil, nil
+	}
+	return chooseSubnet(n.podRange, claims)
+}
+
+// hostClaims lists the host's addresses and then its routes.
+func hostClaims() ([]claim, error) {
+	links, err := consistently(netlink.LinkList)
+	if err != nil {
+		return nil, err
+	}
+	names := map[int]string{0: "no link"}
+	for _, link := range links {
+		names[link.Attrs().Index] = link.Attrs().Name
+	}
+	addresses, err := consistently(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, unix.AF_INET) })
+	if err != nil {
+		return nil, err
+	}
+	var claims []claim
+	for _, address := range addresses {
+		claims = append(claims, claim{toPrefix(address.IPNet), names[address.LinkIndex]})
+	}
+	routes, err := listRoutes()
+	for _, route := range routes {
+		if c := (claim{toPrefix(route.Dst), names[route.LinkIndex]}); !slices.Contains(claims, c) {
+			claims = append(claims, c)
+		}
+	}
+	return claims, err
+}
+
+func listRoutes() ([]netlink.Route, error) {
+	return consistently(func() ([]netlink.Route, error) { return netlink.RouteList(nil, unix.AF_INET) })
+}
+
+// consistently repeats a listing that a concurrent change interrupted.
+func consistently[T any](list func() ([]T, error)) (items []T, err error) {
+	for range 20 {
+		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+			break
+		}
+	}
+	return items, err
+}
+
+func toPrefix(network *net.IPNet) netip.Prefix {
+	if network == nil {
+		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+	}
+	address, _ := netip.AddrFromSlice(network.IP.To4())
+	bits, _ := network.Mask.Size()
+	return netip.PrefixFrom(address, bits).Masked()
+}
+
+func linkAddress(address netip.Addr, subnet netip.Prefix) *netlink.Addr {
+	return &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(subnet.Bits(), 32)}}
+}
+
+// hardwareAddress follows from the IP address, so that neighbours' caches stay true when that is reused.
+func hardwareAddress(address netip.Addr) net.HardwareAddr {
+	return append(net.HardwareAddr{0x0a, 0x70}, address.AsSlice()...)
+}
+
+// prepare makes whatever is missing of the bridge and the table. The caller holds mu.
+func (n *Network) prepare() (netlink.Link, netip.Prefix, error) {
+	// Nodes take turns here, or two could choose one subnet. All that share a network namespace see this one file.
+	turn, err := os.Open("/proc/self/ns/net")
+	if err != nil {
+		return nil, netip.Prefix{}, err
+	}
+	defer turn.Close()
+	if err := unix.Flock(int(turn.Fd()), unix.LOCK_EX); err != nil {
+		return nil, netip.Prefix{}, fmt.Errorf("lock the network namespace: %w", err)
+	}
+	subnet, _, err := n.subnet()
+	if err != nil {
+		return nil, subnet, err
+	}
+	bridge, err := netlink.LinkByName(n.name)
+	fresh := err != nil || bridge.Attrs().Index != n.prepared
+	if fresh {
+		if bridge, err = n.raiseBridge(subnet); err != nil {
+			return nil, subnet, fmt.Errorf("set up the bridge %s: %w", n.name, err)
+		}
+	}
+	// Reloading the host's firewall may have flushed the table.
+	if fresh || !hasTable(n.name) {
+		if err := writeTable(n.name, subnet); err != nil {
+			return nil, subnet, fmt.Errorf("set up the nftables table %s, which needs the kernel modules nf_tables and nft_masq: %w", n.name, err)
+		}
+	}
+	n.prepared = bridge.Attrs().Index
+	return bridge, subnet, nil
+}
+
+func (n *Network) raiseBridge(subnet netip.Prefix) (netlink.Link, error) {
+	gateway := subnet.Addr().Next()
+	attributes := netlink.NewLinkAttrs()
+	attributes.Name, attributes.HardwareAddr, attributes.MTU = n.name, hardwareAddress(gateway), outboundMTU()
+	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attributes}); err != nil && !errors.Is(err, unix.EEXIST) {
+		return nil, err
+	}
+	bridge, err := netlink.LinkByName(n.name)
+	if err != nil {
+		return nil, err
+	}
+	// A pod could otherwise offer itself to the host as an IPv6 router. Both files need modules that may be absent.
+	_ = turnOn("ipv6/conf/" + n.name + "/disable_ipv6")
+	_ = turnOn("bridge/bridge-nf-call-iptables")
+	return bridge, errors.Join(turnOn("ipv4/ip_forward"), netlink.AddrReplace(bridge, linkAddress(gateway, subnet)), netlink.LinkSetUp(bridge))
+}
+
+// outboundMTU is that of the default route, so that pods send nothing that cannot leave the machine.
+func outboundMTU() int {
+	routes, _ := listRoutes()
+	for _, route := range routes {
+		if toPrefix(route.Dst).Bits() == 0 {
+			if link, err := netlink.LinkByIndex(route.LinkIndex); err == nil {
+				return min(link.Attrs().MTU, 1500)
+			}
+		}
+	}
+	return 1500
+}
+
+func turnOn(sysctl string) error {
+	file := "/proc/sys/net/" + sysctl
+	if value, err := os.ReadFile(file); err != nil || strings.TrimSpace(string(value)) == "1" {
+		return err
+	}
+	return os.WriteFile(file, []byte("1"), 0)
+}
+
+// Remove deletes the bridge, the links on it and the table, as far as they exist.
+func (n *Network) Remove() error {
+	links, err := consistently(netlink.LinkList)
+	if i := slices.IndexFunc(links, func(link netlink.Link) bool { return link.Attrs().Name == n.name }); i >= 0 {
+		for _, link := range links {
+			if link.Attrs().MasterIndex == links[i].Attrs().Index && link.Type() == "veth" {
+				err = errors.Join(err, deleteLink(link.Attrs().Name))
+			}
+		}
+		err = errors.Join(err, deleteLink(n.name))
+	}
+	return errors.Join(err, deleteTable(n.name))
+}
+
+func deleteLink(name string) error {
+	link, err := netlink.LinkByName(name)
+	if err == nil {
+		err = netlink.LinkDel(link)
+	}
+	if err == nil || errors.As(err, &netlink.LinkNotFoundError{}) || errors.Is(err, unix.ENODEV) {
+		return nil
+	}
+	return fmt.Errorf("delete the link %s: %w", name, err)
+}
