@@ -1,0 +1,112 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const consoleSocket = "console.sock"
+
+// stdio is the standard files of a process in a container.
+type stdio struct {
+	// theirs go to the process.
+	theirs [3]uintptr
+	// outputs are our ends, by stream name.
+	outputs map[string]*os.File
+	// held stay open as long as the process lives.
+	held    []int
+	console int
+}
+
+func newStdio() *stdio { return &stdio{theirs: nullStdio, outputs: map[string]*os.File{}} }
+
+func (s *stdio) makePipes(stdin bool) error {
+	if stdin {
+		var ends [2]int
+		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+			return err
+		}
+		s.theirs[0], s.held = uintptr(ends[0]), append(s.held, ends[1])
+	}
+	return errors.Join(s.makeOutput("stdout", 1), s.makeOutput("stderr", 2))
+}
+
+func (s *stdio) makeOutput(stream string, number int) error {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return err
+	}
+	s.theirs[number] = uintptr(ends[1])
+	return s.addOutput(stream, ends[0])
+}
+
+// addOutput makes the file non-blocking, so that reading it takes no thread and obeys deadlines.
+func (s *stdio) addOutput(stream string, fd int) error {
+	err := unix.SetNonblock(fd, true)
+	s.outputs[stream] = os.NewFile(uintptr(fd), stream)
+	return err
+}
+
+func (s *stdio) listenForTerminal(path string) (err error) {
+	if s.console, err = listen(path); err != nil {
+		return err
+	}
+	s.held = append(s.held, s.console)
+	return unix.SetNonblock(s.console, true)
+}
+
+// receiveTerminal takes the terminal that runc has sent by the time it exits.
+func (s *stdio) receiveTerminal() error {
+	conn, _, err := unix.Accept4(s.console, unix.SOCK_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("receive the terminal: %w", err)
+	}
+	defer unix.Close(conn)
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := unix.Recvmsg(conn, make([]byte, 256), control, unix.MSG_CMSG_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("receive the terminal: %w", err)
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+			return s.addOutput("stdout", fds[0])
+		}
+	}
+	return errors.New("runc sent no terminal")
+}
+
+func (s *stdio) closeTheirs() {
+	for i, fd := range s.theirs {
+		if fd != nullStdio[i] {
+			unix.Close(int(fd))
+		}
+	}
+	s.theirs = nullStdio
+}
+
+func (s *stdio) close() {
+	for _, output := range s.outputs {
+		output.Close()
+	}
+	for _, fd := range s.held {
+		unix.Close(fd)
+	}
+}
+
+func listen(path string) (int, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	if err = unix.Bind(fd, &unix.SockaddrUnix{Name: path}); err == nil {
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return 0, fmt.Errorf("listen on %s: %w", path, err)
+	}
+	return fd, nil
+}

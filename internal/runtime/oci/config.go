@@ -1,0 +1,17 @@
+// Package oci is the built-in container runtime. It mounts images with overlayfs and has runc start them, under one
+// monitor process for each pod. Its state is in files and in those monitors, so any later process can take over.
+package oci
+
+import "net/netip"
+
+// Config configures the runtime.
+type Config struct {
+	// Dir is the data folder. Only one process may have a runtime open on it.
+	Dir string
+	// PodRange is where the node finds a free subnet for its pods. Zero means 10.244.0.0/16.
+	PodRange netip.Prefix
+	// Version is what the node reports as the runtime's version.
+	Version string
+	// Warn receives sentences for the user, about what hinders pods without stopping them. Nil discards them.
+	Warn func(message string)
+}
