@@ -11,14 +11,18 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apps"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authentication"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authorization"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/autoscaling"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/certificates"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/coordination"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/discovery"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/events"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/flowcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/networking"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/node"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/policy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/resource"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
 )
 
@@ -40,5 +44,9 @@ func Kinds() []*kinds.Kind {
 		authentication.Kinds(),
 		authorization.Kinds(),
 		flowcontrol.Kinds(),
+		autoscaling.Kinds(),
+		certificates.Kinds(),
+		resource.Kinds(),
+		node.Kinds(),
 	)
 }

@@ -105,7 +105,7 @@ func validateVerbs(path *field.Path, verbs []string) field.ErrorList {
 }
 
 func validateURLRule(path *field.Path, rule flowcontrolv1.NonResourcePolicyRule) field.ErrorList {
-	errs := kinds.WildcardList(path.Child("verbs"), rule.Verbs, "verbs", "verbs must contain at least one value")
+	errs := validateVerbs(path.Child("verbs"), rule.Verbs)
 	path = path.Child("nonResourceURLs")
 	errs = append(errs, kinds.WildcardList(path, rule.NonResourceURLs, "non-resource URLs", "nonResourceURLs must contain at least one value")...)
 	if slices.Contains(rule.NonResourceURLs, wildcard) {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -145,7 +146,16 @@ func (c *checker) ephemeralVolume(path *field.Path, volume *corev1.Volume) {
 }
 
 func (c *checker) claimTemplate(path *field.Path, template *corev1.PersistentVolumeClaimTemplate) {
-	meta, at := &template.ObjectMeta, path.Child("metadata")
+	c.claimMetadata(path.Child("metadata"), &template.ObjectMeta)
+	c.Add(claimspec.Validate(c.request, &template.Spec, path.Child("spec"))...)
+}
+
+// ValidateClaimMetadata checks the metadata in a template for claims, which may hold only labels and annotations.
+func ValidateClaimMetadata(meta *metav1.ObjectMeta, path *field.Path) field.ErrorList {
+	return problemsOf(func(c *checker) { c.claimMetadata(path, meta) })
+}
+
+func (c *checker) claimMetadata(at *field.Path, meta *metav1.ObjectMeta) {
 	c.Add(apivalidation.ValidateAnnotations(meta.Annotations, at.Child("annotations"))...)
 	c.Add(metavalidation.ValidateLabels(meta.Labels, at.Child("labels"))...)
 	c.forbidSet(at, "cannot be set",
@@ -157,5 +167,4 @@ func (c *checker) claimTemplate(path *field.Path, template *corev1.PersistentVol
 		setField{"deletionGracePeriodSeconds", meta.DeletionGracePeriodSeconds != nil},
 		setField{"ownerReferences", meta.OwnerReferences != nil}, setField{"finalizers", meta.Finalizers != nil},
 		setField{"managedFields", meta.ManagedFields != nil})
-	c.Add(claimspec.Validate(c.request, &template.Spec, path.Child("spec"))...)
 }
