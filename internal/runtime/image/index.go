@@ -66,6 +66,8 @@ func (s *Store) writeIndex(x *index) error {
 	if err != nil {
 		return err
 	}
+	_ = os.Remove(s.path(reserveFile)) // The reserve is a help, and its absence no failure.
+	defer func() { _ = os.WriteFile(s.path(reserveFile), content, 0o600) }()
 	return durable.WriteFile(s.path(indexFile), content)
 }
 

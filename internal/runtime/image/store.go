@@ -19,9 +19,13 @@ const (
 	indexLock = "index.lock"
 	// importLock is shared by imports, whose layers nothing lists yet, and held alone by the collector.
 	importLock = "import.lock"
-	layersDir  = "layers"
-	leasesDir  = "leases"
-	scratchDir = "scratch"
+	// collectLock makes collectors queue, so that only an import can turn one away.
+	collectLock = "collect.lock"
+	// reserveFile holds room for one more index, so that an image can be removed from a full disk.
+	reserveFile = "reserve"
+	layersDir   = "layers"
+	leasesDir   = "leases"
+	scratchDir  = "scratch"
 )
 
 // A Store is the images of one data folder.
@@ -72,7 +76,7 @@ func (s *Store) Remove(name string) error {
 		return s.writeIndex(x)
 	})
 	if err != nil {
-		return err
+		return s.explain(err)
 	}
 	return s.collect()
 }
@@ -136,7 +140,11 @@ func (s *Store) withIndex(use func(*index) error) error {
 // collect deletes unused layers and what killed imports left. While an import runs it does nothing, since every
 // import ends by calling it.
 func (s *Store) collect() error {
-	lock := flock.New(s.path(importLock))
+	turn, lock := flock.New(s.path(collectLock)), flock.New(s.path(importLock))
+	if err := turn.Lock(); err != nil {
+		return err
+	}
+	defer turn.Close()
 	defer lock.Close()
 	if alone, err := lock.TryLock(); !alone {
 		return err
