@@ -14,15 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Network is the pod network of one node. Nothing of it exists on the host until a pod needs it.
+// A Network is the pod network of one node.
 type Network struct {
 	name     string
 	podRange netip.Prefix
 
 	mu        sync.Mutex
 	addresses pool
-	// prepared is the index of the bridge that this process has finished setting up.
-	prepared int
+	// raised and masqueraded are the index of the bridge that this process has set up, and has written the table for.
+	raised, masqueraded int
 }
 
 // New takes a name of up to 15 characters that no other node on the machine has.
@@ -30,12 +30,14 @@ func New(name string, podRange netip.Prefix) *Network {
 	return &Network{name: name, podRange: podRange, addresses: pool{holders: map[netip.Addr]string{}}}
 }
 
-// Check changes nothing. It fails if pods can get no addresses, and warns of what would hinder their traffic.
-func (n *Network) Check() (warnings []string, err error) {
-	if _, warnings, err = n.subnet(); err != nil {
-		return nil, err
+// Up claims a subnet by giving its first address to the bridge, and warns of what would hinder the pods' traffic.
+func (n *Network) Up() (subnet netip.Prefix, warnings []string, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if _, subnet, warnings, err = n.ensureBridge(); err != nil {
+		return subnet, nil, err
 	}
-	return append(warnings, firewallWarnings(n.name)...), nil
+	return subnet, append(warnings, firewallWarnings(n.name)...), nil
 }
 
 // subnet returns the one that the bridge has, or else one that is free.
@@ -116,36 +118,44 @@ func hardwareAddress(address netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x0a, 0x70}, address.AsSlice()...)
 }
 
-// prepare makes whatever is missing of the bridge and the table. The caller holds mu.
-func (n *Network) prepare() (netlink.Link, netip.Prefix, error) {
+// ensureBridge makes the bridge if it is missing. The caller holds mu.
+func (n *Network) ensureBridge() (bridge netlink.Link, subnet netip.Prefix, warnings []string, err error) {
 	// Nodes take turns here, or two could choose one subnet. All that share a network namespace see this one file.
 	turn, err := os.Open("/proc/self/ns/net")
 	if err != nil {
-		return nil, netip.Prefix{}, err
+		return nil, subnet, nil, err
 	}
 	defer turn.Close()
 	if err := unix.Flock(int(turn.Fd()), unix.LOCK_EX); err != nil {
-		return nil, netip.Prefix{}, fmt.Errorf("lock the network namespace: %w", err)
+		return nil, subnet, nil, fmt.Errorf("lock the network namespace: %w", err)
 	}
-	subnet, _, err := n.subnet()
-	if err != nil {
-		return nil, subnet, err
+	defer unix.Flock(int(turn.Fd()), unix.LOCK_UN) //nolint:errcheck // closing the file unlocks it too, unless a fork shares it
+	if subnet, warnings, err = n.subnet(); err != nil {
+		return nil, subnet, nil, err
 	}
-	bridge, err := netlink.LinkByName(n.name)
-	fresh := err != nil || bridge.Attrs().Index != n.prepared
-	if fresh {
+	if bridge, err = netlink.LinkByName(n.name); err != nil || bridge.Attrs().Index != n.raised {
 		if bridge, err = n.raiseBridge(subnet); err != nil {
-			return nil, subnet, fmt.Errorf("set up the bridge %s: %w", n.name, err)
+			return nil, subnet, nil, fmt.Errorf("set up the bridge %s, which needs the kernel module bridge: %w", n.name, err)
 		}
+		n.raised = bridge.Attrs().Index
 	}
-	// Reloading the host's firewall may have flushed the table.
-	if fresh || !hasTable(n.name) {
-		if err := writeTable(n.name, subnet); err != nil {
-			return nil, subnet, fmt.Errorf("set up the nftables table %s, which needs the kernel modules nf_tables and nft_masq: %w", n.name, err)
-		}
+	return bridge, subnet, warnings, nil
+}
+
+// ensureForwarding waits for the first pod, as it is slow and changes the host. The caller holds mu.
+func (n *Network) ensureForwarding(subnet netip.Prefix) error {
+	if n.masqueraded == n.raised && hasTable(n.name) { // Reloading the host's firewall may have flushed the table.
+		return nil
 	}
-	n.prepared = bridge.Attrs().Index
-	return bridge, subnet, nil
+	_ = turnOn("bridge/bridge-nf-call-iptables") // Its module may be absent, and pods reach each other without it.
+	if err := turnOn("ipv4/ip_forward"); err != nil {
+		return fmt.Errorf("turn on forwarding: %w", err)
+	}
+	if err := writeTable(n.name, subnet); err != nil {
+		return fmt.Errorf("set up the nftables table %s, which needs the kernel modules nf_tables and nft_masq: %w", n.name, err)
+	}
+	n.masqueraded = n.raised
+	return nil
 }
 
 func (n *Network) raiseBridge(subnet netip.Prefix) (netlink.Link, error) {
@@ -159,10 +169,9 @@ func (n *Network) raiseBridge(subnet netip.Prefix) (netlink.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A pod could otherwise offer itself to the host as an IPv6 router. Both files need modules that may be absent.
+	// A pod could otherwise offer itself to the host as an IPv6 router. The kernel may lack IPv6.
 	_ = turnOn("ipv6/conf/" + n.name + "/disable_ipv6")
-	_ = turnOn("bridge/bridge-nf-call-iptables")
-	return bridge, errors.Join(turnOn("ipv4/ip_forward"), netlink.AddrReplace(bridge, linkAddress(gateway, subnet)), netlink.LinkSetUp(bridge))
+	return bridge, errors.Join(netlink.AddrReplace(bridge, linkAddress(gateway, subnet)), netlink.LinkSetUp(bridge))
 }
 
 // outboundMTU is that of the default route, so that pods send nothing that cannot leave the machine.

@@ -111,7 +111,7 @@ func TestRangesOfTheHostAreAvoidedOrReported(t *testing.T) {
 			{"other", "10.244.16.0/24", "collides with 10.244.16.0/24 on node"},
 			{"node", "10.1.0.0/16", "run `pinnace down` before changing the range"},
 		} {
-			if _, err := New(test.name, netip.MustParsePrefix(test.podRange)).Check(); !strings.Contains(fmt.Sprint(err), test.want) {
+			if _, _, err := New(test.name, netip.MustParsePrefix(test.podRange)).Up(); !strings.Contains(fmt.Sprint(err), test.want) {
 				t.Errorf("%s: got %v, want %s", test.podRange, err, test.want)
 			}
 		}
@@ -133,7 +133,7 @@ func TestFirewallsThatDropForwardingAreReported(t *testing.T) {
 		check := func(want ...string) {
 			t.Helper()
 			must(t, conn.Flush())
-			got, err := New("node", podRange).Check()
+			_, got, err := New("node", podRange).Up()
 			if must(t, err); !slices.EqualFunc(got, want, strings.Contains) {
 				t.Errorf("got %q, want %q", got, want)
 			}

@@ -44,7 +44,10 @@ func (n *Network) Attach(sandboxID string, pid int) (netip.Addr, error) {
 func (n *Network) admit(sandboxID string) (bridge netlink.Link, subnet netip.Prefix, address netip.Addr, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if bridge, subnet, err = n.prepare(); err == nil {
+	if bridge, subnet, _, err = n.ensureBridge(); err == nil {
+		err = n.ensureForwarding(subnet)
+	}
+	if err == nil {
 		address, err = n.addresses.take(subnet, sandboxID)
 	}
 	return bridge, subnet, address, err

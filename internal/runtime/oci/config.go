@@ -2,11 +2,23 @@
 // monitor process for each pod. Its state is in files and in those monitors, so any later process can take over.
 package oci
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/pinnace-k8s/pinnace/internal/runtime"
+)
+
+// Runtime is an open runtime.
+type Runtime interface {
+	runtime.Runtime
+	// PodSubnet is the part of Config.PodRange that the node has claimed. The host has its first address, on the
+	// bridge, so pods reach whatever listens there.
+	PodSubnet() netip.Prefix
+}
 
 // Config configures the runtime.
 type Config struct {
-	// Dir is the data folder. Only one process may have a runtime open on it.
+	// Dir is the node's folder. Only one process may have a runtime open on it.
 	Dir string
 	// PodRange is where the node finds a free subnet for its pods. Zero means 10.244.0.0/16.
 	PodRange netip.Prefix

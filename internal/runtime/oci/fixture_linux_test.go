@@ -26,7 +26,7 @@ const patience = time.Minute
 
 // A fixture is a runtime that has the image "app".
 type fixture struct {
-	runtime.Runtime
+	Runtime
 	t       testing.TB
 	dir     string
 	changes chan struct{}

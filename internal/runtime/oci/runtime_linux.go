@@ -38,6 +38,7 @@ type node struct {
 	runc    string
 	images  *image.Store
 	network *network.Network
+	subnet  netip.Prefix
 	// background counts the goroutines that Close waits for.
 	background sync.WaitGroup
 
@@ -52,9 +53,9 @@ type node struct {
 	closed     bool
 }
 
-// Open adopts the pods that run in the folder. Where containers cannot run, its error gives causes and cures. It
-// changes nothing outside the folder until the first pod starts.
-func Open(config Config) (runtime.Runtime, error) {
+// Open adopts the pods that run in the folder. Where containers cannot run, its error gives causes and cures.
+// Until the first pod starts, it makes nothing outside the folder but the bridge.
+func Open(config Config) (Runtime, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -65,15 +66,16 @@ func Open(config Config) (runtime.Runtime, error) {
 	if n.runc, err = preflight(n.config.Dir); err != nil {
 		return nil, err
 	}
-	warnings, err := n.network.Check()
-	if err != nil {
+	// This folder tells Teardown that there is work to do.
+	if err := os.MkdirAll(n.path(sandboxesDir), 0o700); err != nil {
+		return nil, err
+	}
+	var warnings []string
+	if n.subnet, warnings, err = n.network.Up(); err != nil {
 		return nil, err
 	}
 	for _, warning := range warnings {
 		n.config.Warn(warning)
-	}
-	if err := os.MkdirAll(n.path(sandboxesDir), 0o700); err != nil {
-		return nil, err
 	}
 	if err := n.adopt(); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -116,6 +118,8 @@ func newID() string {
 
 func (n *node) Name() string    { return "pinnace" }
 func (n *node) Version() string { return n.config.Version }
+
+func (n *node) PodSubnet() netip.Prefix { return n.subnet }
 
 func (n *node) Watch(changed func(runtime.Sandbox, string)) {
 	n.mu.Lock()

@@ -4,14 +4,12 @@ package oci
 
 import (
 	"fmt"
-	goruntime "runtime"
-
-	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"runtime"
 )
 
 // Open fails, and says why.
-func Open(Config) (runtime.Runtime, error) {
-	return nil, fmt.Errorf("containers need Linux, and this is %s: run Pinnace in a Linux virtual machine, or use --sim-nodes", goruntime.GOOS)
+func Open(Config) (Runtime, error) {
+	return nil, fmt.Errorf("containers need Linux, and this is %s: run Pinnace in a Linux virtual machine, or use --sim-nodes", runtime.GOOS)
 }
 
 // Teardown has nothing to do.

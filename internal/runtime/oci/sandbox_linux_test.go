@@ -37,6 +37,7 @@ func TestPodsReachEachOther(t *testing.T) {
 func TestTwoNodesOnOneMachine(t *testing.T) {
 	isolated(t, func(t *testing.T, f *fixture) {
 		other := newFixture(t)
+		equal(t, "second subnet", other.PodSubnet().String(), "10.244.1.0/24")
 		var first, second runtime.Sandbox
 		var starts sync.WaitGroup
 		starts.Go(func() { first = f.pod(podConfig{Hostname: "first"}) })
