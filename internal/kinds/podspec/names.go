@@ -19,9 +19,7 @@ const (
 // ValidateDriverName checks the name of a CSI or device driver, in which case does not matter.
 func ValidateDriverName(path *field.Path, name string) field.ErrorList {
 	var p kinds.Problems
-	if !p.Require(path, name) {
-		return p.Errors
-	}
+	p.Require(path, name)
 	if len(name) > maxDriverLength {
 		p.Add(field.TooLong(path, name, maxDriverLength))
 	}
