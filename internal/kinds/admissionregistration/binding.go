@@ -48,8 +48,7 @@ func validateBinding(_ *kinds.Request, b, _ *binding) field.ErrorList {
 	}
 	return slices.Concat(errs,
 		validateParamRef(path.Child("paramRef"), spec.ParamRef),
-		// Kubernetes spells this path so.
-		validateMatch(path.Child("matchResouces"), spec.MatchResources),
+		validateMatch(path.Child("matchResources"), spec.MatchResources),
 		validateActions(path.Child("validationActions"), spec.ValidationActions))
 }
 

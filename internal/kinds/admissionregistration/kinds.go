@@ -15,6 +15,6 @@ func Kinds() []*kinds.Kind {
 func info(name, resource string) kinds.Info {
 	return kinds.Info{
 		GroupVersion: registrationv1.SchemeGroupVersion, Name: name, Resource: resource,
-		Categories: []string{"api-extensions"}, RequireVersion: true,
+		Categories: []string{"api-extensions"}, RequireVersion: true, AnyFinalizer: true,
 	}
 }

@@ -38,8 +38,7 @@ func validateMatch(path *field.Path, match *registrationv1.MatchResources) field
 	return slices.Concat(
 		validateMatchPolicy(path, *match.MatchPolicy),
 		kinds.ValidateSelector(path.Child("namespaceSelector"), match.NamespaceSelector),
-		// Kubernetes reports the object selector under this name.
-		kinds.ValidateSelector(path.Child("labelSelector"), match.ObjectSelector),
+		kinds.ValidateSelector(path.Child("objectSelector"), match.ObjectSelector),
 		kinds.Each(path.Child("resourceRules"), match.ResourceRules, validateNamedRule),
 		kinds.Each(path.Child("excludeResourceRules"), match.ExcludeResourceRules, validateNamedRule))
 }

@@ -28,7 +28,7 @@ func Kinds() []*kinds.Kind { return []*kinds.Kind{apiService} }
 var apiService = kinds.Define(kinds.Spec[*service]{
 	Info: kinds.Info{
 		GroupVersion: registrationv1.SchemeGroupVersion, Name: "APIService", Resource: "apiservices",
-		Categories: []string{"api-extensions"}, RequireVersion: true, ValidName: kinds.NameIsPathSegment,
+		Categories: []string{"api-extensions"}, RequireVersion: true, AnyFinalizer: true, ValidName: kinds.NameIsPathSegment,
 	},
 	Default: func(_ *release.Release, s *service) { registrationv1.SetObjectDefaults_APIService(s) },
 	Rules:   kinds.Rules[*service]{ReadOnly: []string{"status"}, Prepare: prepareService, Validate: validateService},

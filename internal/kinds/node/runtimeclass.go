@@ -56,6 +56,7 @@ func validateScheduling(path *field.Path, scheduling *nodev1.Scheduling) field.E
 	})
 	return slices.Concat(
 		metavalidation.ValidateLabels(scheduling.NodeSelector, path.Child("nodeSelector")),
-		podspec.ValidateTolerations(scheduling.Tolerations, path.Child("tolerations")),
+		// Kubernetes names the list twice in these paths.
+		podspec.ValidateTolerations(scheduling.Tolerations, path.Child("tolerations", "tolerations")),
 		kinds.Unique(path.Child("tolerations"), "", timeless))
 }

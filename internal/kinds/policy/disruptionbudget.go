@@ -25,6 +25,7 @@ var disruptionBudget = kinds.Define(kinds.Spec[*budget]{
 	Info: kinds.Info{
 		GroupVersion: policyv1.SchemeGroupVersion, Name: "PodDisruptionBudget", Resource: "poddisruptionbudgets",
 		ShortNames: []string{"pdb"}, Namespaced: true, RequireVersion: true, ValidName: kinds.NameIsPathSegment,
+		AnyFinalizer: true,
 	},
 	Rules: kinds.Rules[*budget]{
 		ReadOnly: []string{"status"},

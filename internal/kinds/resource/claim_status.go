@@ -96,7 +96,7 @@ func (n requestNames) validateAllocation(path *field.Path, allocation *v1beta1.A
 		// Both the classes and the claim may have given their most.
 		validateList(path.Child("devices", "config"), allocation.Devices.Config, 2*maxListLength, n.validateCopiedConfiguration))
 	if allocation.NodeSelector != nil {
-		errs = append(errs, podspec.ValidateNodeSelector(allocation.NodeSelector, path.Child("nodeSelector"))...)
+		errs = append(errs, validateNodeSelector(path.Child("nodeSelector"), allocation.NodeSelector)...)
 	}
 	return errs
 }

@@ -2,11 +2,13 @@
 package resource
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
 )
 
 // maxListLength limits the requests, constraints, selectors, configurations and results of one object.
@@ -44,4 +46,18 @@ func validateLabel(path *field.Path, name string) field.ErrorList {
 
 func validateSubdomain(path *field.Path, name string) field.ErrorList {
 	return kinds.Invalid(path, name, validation.IsDNS1123Subdomain(name))
+}
+
+// validateNodeSelector is stricter than for a pod, whose selector may hold values that no label can have.
+func validateNodeSelector(path *field.Path, selector *corev1.NodeSelector) field.ErrorList {
+	errs := podspec.ValidateNodeSelector(selector, path)
+	for i, term := range selector.NodeSelectorTerms {
+		for j, requirement := range term.MatchExpressions {
+			values := path.Child("nodeSelectorTerms").Index(i).Child("matchExpressions").Index(j).Child("values")
+			for k, value := range requirement.Values {
+				errs = append(errs, kinds.Invalid(values.Index(k), value, validation.IsValidLabelValue(value))...)
+			}
+		}
+	}
+	return errs
 }

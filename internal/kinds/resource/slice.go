@@ -88,7 +88,7 @@ func validateReach(path *field.Path, spec v1beta1.ResourceSliceSpec) field.Error
 		errs = validateSubdomain(path.Child("nodeName"), spec.NodeName)
 	}
 	if selector, path := spec.NodeSelector, path.Child("nodeSelector"); selector != nil {
-		errs = append(errs, podspec.ValidateNodeSelector(selector, path)...)
+		errs = append(errs, validateNodeSelector(path, selector)...)
 		if len(selector.NodeSelectorTerms) != 1 {
 			errs = append(errs, field.Invalid(path.Child("nodeSelectorTerms"), selector.NodeSelectorTerms, "must have exactly one node selector term"))
 		}
