@@ -3,7 +3,6 @@
 package customresource
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,8 +121,9 @@ func (v *version) info() kinds.Info {
 		},
 	}
 	if d.DeletionTimestamp != nil {
-		info.Custom.RefuseCreate = apierrors.NewForbidden(r.groupResource(), "",
-			errors.New("create not allowed while custom resource definition is terminating"))
+		refusal := apierrors.NewMethodNotSupported(r.groupResource(), "create")
+		refusal.ErrStatus.Message = "create not allowed while custom resource definition is terminating"
+		info.Custom.RefuseCreate = refusal
 	}
 	return info
 }

@@ -31,13 +31,11 @@ func (v *version) publish(v2 bool) (*spec.Schema, error) {
 		describeEmbedded(published, v2)
 		addTypeAndMetadata(published)
 	}
-	var selectable []map[string]string
+	selectable := []map[string]string{}
 	for _, field := range v.SelectableFields {
 		selectable = append(selectable, map[string]string{"fieldPath": strings.TrimPrefix(field.JSONPath, ".")})
 	}
-	if selectable != nil {
-		published.AddExtension("x-kubernetes-selectable-fields", selectable)
-	}
+	published.AddExtension("x-kubernetes-selectable-fields", selectable)
 	return published, nil
 }
 

@@ -79,7 +79,7 @@ func (v *version) validate(r *kinds.Request, obj, old custom) field.ErrorList {
 	errs = checkValues(nil, obj.Object, c.whole, c.unchanged)
 	errs = append(errs, v.validateWantedScale(obj)...)
 	errs = append(errs, v.validateCurrentScale(obj)...)
-	errs = append(errs, objectmeta.Validate(r.Context, nil, obj.Object, c.shape, false)...)
+	errs = append(errs, explainMissingType(objectmeta.Validate(r.Context, nil, obj.Object, c.shape, false))...)
 	return c.finish(errs)
 }
 
@@ -105,7 +105,7 @@ func checkValues(path *field.Path, value any, validator validation.SchemaValidat
 func (c *check) finish(errs field.ErrorList) field.ErrorList {
 	repeats := listtype.ValidateListSetsAndMaps(nil, c.shape, c.obj.Object)
 	if len(repeats) > 0 && (c.old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.shape, c.old.Object)) == 0) {
-		errs = append(errs, repeats...)
+		errs = append(errs, showGoSyntax(repeats)...)
 	}
 	if c.rules == nil {
 		return errs
@@ -122,7 +122,7 @@ func (c *check) finish(errs field.ErrorList) field.ErrorList {
 	if c.unchanged != nil {
 		options = append(options, schemacel.WithRatcheting(c.unchanged))
 	}
-	broken, _ := c.rules.Validate(c.request.Context, nil, c.shape, c.obj.Object, old, celconfig.RuntimeCELCostBudget, options...)
+	broken, _ := c.rules.Validate(rewordForgiven(c.request.Context, c.shape), nil, c.shape, c.obj.Object, old, celconfig.RuntimeCELCostBudget, options...)
 	for _, err := range broken {
 		showTypeForValue(err, c.shape)
 	}
@@ -134,35 +134,6 @@ func blocksRules(err *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
 		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
 	}, err.Type)
-}
-
-// showTypeForValue words a broken rule as Kubernetes 1.32 does, with the type of the value that the rule is on.
-func showTypeForValue(err *field.Error, root *structural.Structural) {
-	_, composite := err.BadValue.(field.OmitValueType)
-	switch at := shapeAt(root, err.Field); {
-	case at != nil && len(at.XValidations) > 0 && composite == (at.Type == "object" || at.Type == "array"):
-		err.BadValue = at.Type
-	case composite: // the rule's fieldPath points below it
-		err.BadValue = "object"
-	}
-}
-
-// shapeAt follows a path such as spec.ports[0].name. It gives nil if the path leaves the schema.
-func shapeAt(shape *structural.Structural, path string) *structural.Structural {
-	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		property, declared := shape.Properties[step]
-		switch {
-		case declared:
-			shape = &property
-		case shape.Items != nil:
-			shape = shape.Items
-		case shape.AdditionalProperties != nil && shape.AdditionalProperties.Structural != nil:
-			shape = shape.AdditionalProperties.Structural
-		default:
-			return nil
-		}
-	}
-	return shape
 }
 
 func warnOfFinalizers(_ *kinds.Request, obj, old custom) (warnings []string) {

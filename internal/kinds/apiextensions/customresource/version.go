@@ -109,7 +109,7 @@ func conforms(value any, shape *structural.Structural, withDefaults bool) bool {
 	case nil:
 		return shape.Nullable
 	case map[string]any:
-		return objectConforms(value, shape, shape.XEmbeddedResource, withDefaults)
+		return objectConforms(value, shape, false, withDefaults)
 	case []any:
 		if shape.Items == nil {
 			return shape.XPreserveUnknownFields
@@ -123,11 +123,11 @@ func conforms(value any, shape *structural.Structural, withDefaults bool) bool {
 	return true
 }
 
-func objectConforms(content map[string]any, shape *structural.Structural, isResource, withDefaults bool) bool {
+func objectConforms(content map[string]any, shape *structural.Structural, isRoot, withDefaults bool) bool {
 	for name, value := range content {
 		property, declared := shape.Properties[name]
 		switch {
-		case isResource && (name == "apiVersion" || name == "kind" || name == "metadata"):
+		case (isRoot || shape.XEmbeddedResource && !declared) && (name == "apiVersion" || name == "kind" || name == "metadata"):
 		case declared:
 			if !conforms(value, &property, withDefaults) {
 				return false
