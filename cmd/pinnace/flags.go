@@ -35,6 +35,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
 	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
+	flags.StringVar(&f.SchedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration `file` with the scheduler's profiles")
 	flags.StringVar(&f.Release.Version, "kubernetes-version", "1.32", "the Kubernetes version to serve")
 	flags.StringSliceVar(&f.featureGates, "feature-gates", nil, "gates to set, such as A=true,B=false")
 	flags.StringSliceVar(&f.runtimeConfig, "runtime-config", nil, "APIs to turn on or off, such as resource.k8s.io/v1alpha3=false")

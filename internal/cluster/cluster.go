@@ -71,6 +71,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.setUpAccess,
 		c.setUpAdmission,
 		c.bootstrap,
+		c.startScheduler,
 		c.startControllers,
 		c.startNodes,
 		c.serve,

@@ -14,6 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
 // The values of Config.Store.
@@ -38,6 +39,10 @@ type Config struct {
 	SimNodes int
 	// Controllers selects controllers and the scheduler, as --controllers does. Nil means all.
 	Controllers []string
+	// SchedulerConfig is the path of a KubeSchedulerConfiguration file. Empty means the default profile alone.
+	SchedulerConfig string
+	// SchedulerPlugins are added to the scheduler's own.
+	SchedulerPlugins []scheduling.Definition
 	// EnableAdmission and DisableAdmission name admission plugins.
 	EnableAdmission, DisableAdmission []string
 	// ServiceCIDRs are the ranges of cluster IPs, one per family. Empty means 10.96.0.0/16.

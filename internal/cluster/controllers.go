@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
+	"github.com/pinnace-k8s/pinnace/internal/scheduler"
 )
 
 func (c *Cluster) bootstrap(ctx context.Context) error {
@@ -23,4 +25,23 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
 	})
+}
+
+func (c *Cluster) startScheduler(ctx context.Context) (err error) {
+	if !manager.Enabled(c.config.Controllers, manager.Scheduler) {
+		if c.config.SchedulerConfig != "" {
+			c.note("--scheduler-config has no effect, because --controllers turns the scheduler off")
+		}
+		return nil
+	}
+	config := scheduler.Config{
+		Client: c.client.As(client.SchedulerIdentity()), Queues: c.queues, Clock: c.config.Clock, Log: c.log,
+		Release: c.release, Plugins: c.config.SchedulerPlugins,
+	}
+	if c.config.SchedulerConfig != "" {
+		if config.Configuration, err = scheduler.ReadConfiguration(c.config.SchedulerConfig); err != nil {
+			return err
+		}
+	}
+	return scheduler.Start(ctx, config)
 }

@@ -146,7 +146,7 @@ func (p volumeBinding) advance(ctx context.Context, m *match) (done bool, err er
 		return p.reachable(ctx, claim.Spec.VolumeName, m.node)
 	case m.volume == nil && claim.Annotations[volume.AnnSelectedNode] != m.node:
 		// A provisioner removes the annotation to have another node chosen.
-		return false, fmt.Errorf("provisioning failed for PVC %q", claim.Name)
+		return false, fmt.Errorf("selectedNode annotation reset for PVC %q", claim.Name)
 	case m.volume == nil:
 		return false, nil
 	}
