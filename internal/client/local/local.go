@@ -59,7 +59,7 @@ func (c *localClient) GetLatest(ctx context.Context, r client.Resource, namespac
 func (c *localClient) List(_ context.Context, r client.Resource, namespace string) ([]client.Object, error) {
 	t, err := c.target(r, "", namespace, "")
 	if err != nil {
-		return nil, err
+		return nil, nil // an API that is turned off has no objects
 	}
 	return c.registry.All(t.Kind, t.Namespace)
 }
@@ -67,7 +67,7 @@ func (c *localClient) List(_ context.Context, r client.Resource, namespace strin
 func (c *localClient) Lookup(_ context.Context, r client.Resource, index *client.Index, key string) ([]client.Object, error) {
 	t, err := c.target(r, "", "", "")
 	if err != nil {
-		return nil, err
+		return nil, nil // an API that is turned off has no objects
 	}
 	return c.registry.Lookup(t.Kind, index, key)
 }
