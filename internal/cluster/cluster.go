@@ -72,6 +72,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.setUpAdmission,
 		c.bootstrap,
 		c.startScheduler,
+		c.serveCustomResources,
 		c.startControllers,
 		c.startNodes,
 		c.serve,

@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apiextensions"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
@@ -141,26 +142,28 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// BenchmarkInstallLargeDefinitions measures what 200 definitions cost each, before and after their first object.
-func BenchmarkInstallLargeDefinitions(b *testing.B) {
-	const count, megabyte = 200, 1e6
-	schema := largeSchema()
-	b.ReportMetric(float64(len(must(json.Marshal(schema))(b)))/megabyte, "MB-of-JSON")
-	for range b.N {
-		f := start(b, "")
-		empty := liveHeap()
-		for i := range count {
-			d := newDefinition(fmt.Sprintf("things%d", i), fmt.Sprintf("Thing%d", i), "v1")
-			d.Spec.Versions[0].Schema.OpenAPIV3Schema = schema
-			f.create(f.definitions, d)
-		}
+// BenchmarkInstallLargeDefinition measures what a definition costs before and after its first object. Run it with
+// -benchtime 200x for a cluster that has 200.
+func BenchmarkInstallLargeDefinition(b *testing.B) {
+	const megabyte = 1e6
+	f, schema := start(b, ""), largeSchema()
+	install := func(i int) *kinds.Kind {
+		d := newDefinition(fmt.Sprintf("things%d", i), fmt.Sprintf("Thing%d", i), "v1")
+		d.Spec.Versions[0].Schema.OpenAPIV3Schema = schema
+		f.create(f.definitions, d)
 		<-f.queues.Idle()
-		b.StopTimer()
-		installed := liveHeap()
-		b.ReportMetric((installed-empty)/count/megabyte, "MB/unused")
-		f.createCustom(f.served("things0", "v1"), "a", nil)
-		b.ReportMetric((liveHeap()-installed)/megabyte, "MB/used")
-		f.stop()
-		b.StartTimer()
+		return f.served(d.Spec.Names.Plural, "v1")
 	}
+	f.createCustom(install(0), "a", nil) // pays for what all definitions share, such as the CEL environment
+	var last *kinds.Kind
+	before, count := liveHeap(), 0
+	for b.Loop() {
+		count++
+		last = install(count)
+	}
+	installed := liveHeap()
+	f.createCustom(last, "a", nil)
+	b.ReportMetric((installed-before)/float64(count)/megabyte, "MB/unused")
+	b.ReportMetric((liveHeap()-installed)/megabyte, "MB/used")
+	b.ReportMetric(float64(len(must(json.Marshal(schema))(b)))/megabyte, "MB-of-JSON")
 }

@@ -103,7 +103,9 @@ func (f *fixture) createCustom(kind *kinds.Kind, name string, spec map[string]an
 	f.t.Helper()
 	obj := kind.New().(*unstructured.Unstructured)
 	obj.SetName(name)
-	obj.Object["spec"] = spec
+	if spec != nil {
+		obj.Object["spec"] = spec
+	}
 	return f.create(kind, obj)
 }
 
