@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 )
@@ -22,6 +24,9 @@ type upFlags struct {
 	featureGates  []string
 	runtimeConfig []string
 	serviceCIDRs  []string
+	simCapacity   []string
+	simLabels     []string
+	clusterCIDR   string
 }
 
 func (f *upFlags) register(cmd *cobra.Command) {
@@ -33,6 +38,9 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
 	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, or none for no node")
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
+	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")
+	flags.StringSliceVar(&f.SimShape.Zones, "sim-zones", nil, "zones that are dealt out to the simulated nodes in turn")
+	flags.StringSliceVar(&f.simLabels, "sim-labels", nil, "labels of each simulated node, such as disk=ssd")
 	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
 	flags.StringVar(&f.SchedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration `file` with the scheduler's profiles")
@@ -42,6 +50,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.Release.UpstreamDefaults, "upstream-defaults", false, "turn off the gates and APIs that only Pinnace turns on")
 	flags.StringSliceVar(&f.EnableAdmission, "enable-admission-plugins", nil, "admission plugins to add to the default ones")
 	flags.StringSliceVar(&f.DisableAdmission, "disable-admission-plugins", nil, "default admission plugins to leave out")
+	flags.StringVar(&f.clusterCIDR, "cluster-cidr", "10.244.0.0/16", "the range of pod addresses")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")
 	flags.Var(&f.NodePorts, "service-node-port-range", "the range of node ports (default 30000-32767)")
 	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
@@ -71,6 +80,15 @@ func (f *upFlags) complete() (level slog.Level, err error) {
 			return level, fmt.Errorf("--service-cluster-ip-range: %q is no range: give one such as 10.96.0.0/16", text)
 		}
 		f.ServiceCIDRs = append(f.ServiceCIDRs, cidr)
+	}
+	if f.ClusterCIDR, err = netip.ParsePrefix(f.clusterCIDR); err != nil {
+		return level, fmt.Errorf("--cluster-cidr: %q is no range: give one such as 10.244.0.0/16", f.clusterCIDR)
+	}
+	f.SimShape.Labels, f.SimShape.Capacity = pairs(f.simLabels), corev1.ResourceList{}
+	for name, value := range pairs(f.simCapacity) {
+		if f.SimShape.Capacity[corev1.ResourceName(name)], err = resource.ParseQuantity(value); err != nil {
+			return level, fmt.Errorf("--sim-capacity: %s needs an amount: write %[1]s=4 or %[1]s=16Gi", name)
+		}
 	}
 	if f.Controllers == nil {
 		f.Controllers = []string{} // none, where nil would mean all

@@ -122,7 +122,6 @@ func (a *Agent) Drain(ctx context.Context, nodeName string, limit time.Duration)
 	n.drainLimit = &limit
 	workers := maps.Clone(n.workers)
 	n.mu.Unlock()
-	a.reports.Add(n)
 	n.wakeAll()
 	for _, w := range workers {
 		select {

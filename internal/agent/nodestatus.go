@@ -93,9 +93,6 @@ func (n *node) report(ctx context.Context) error {
 	n.mu.Lock()
 	returned := n.silent && !described.Silent
 	n.silent = described.Silent
-	if n.drainLimit != nil {
-		described.NotReady = "node is shutting down"
-	}
 	n.mu.Unlock()
 	if described.Silent {
 		return nil

@@ -10,6 +10,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/clock"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -21,6 +22,13 @@ import (
 const (
 	StoreMemory = "memory"
 	StoreDisk   = "disk"
+)
+
+// The values of Config.Runtime.
+const (
+	RuntimeAuto = "auto"
+	RuntimeOCI  = "oci"
+	RuntimeNone = "none"
 )
 
 // Config describes a cluster. The zero value is one in memory, on a free loopback port, with no nodes.
@@ -37,6 +45,10 @@ type Config struct {
 	Runtime string
 	// SimNodes is the number of simulated nodes.
 	SimNodes int
+	// SimShape is what they are like.
+	SimShape simulated.Shape
+	// ClusterCIDR is the range of pod addresses. Empty means 10.244.0.0/16.
+	ClusterCIDR netip.Prefix
 	// Controllers selects controllers and the scheduler, as --controllers does. Nil means all.
 	Controllers []string
 	// SchedulerConfig is the path of a KubeSchedulerConfiguration file. Empty means the default profile alone.
@@ -62,7 +74,8 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.Store = cmp.Or(c.Store, StoreMemory)
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
-	c.Runtime = cmp.Or(c.Runtime, "none")
+	c.Runtime = cmp.Or(c.Runtime, RuntimeNone)
+	c.ClusterCIDR = cmp.Or(c.ClusterCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 	c.NodePorts = cmp.Or(c.NodePorts, utilnet.PortRange{Base: 30000, Size: 2768})
 	c.EventTTL = cmp.Or(c.EventTTL, time.Hour)
 	if len(c.ServiceCIDRs) == 0 {
@@ -82,6 +95,9 @@ func (c *Config) settings() (kinds.Settings, error) {
 	settings := kinds.Settings{NodePorts: c.NodePorts}
 	if c.Store != StoreMemory && c.Store != StoreDisk {
 		return settings, fmt.Errorf("--store %s is not available: choose %s or %s", c.Store, StoreDisk, StoreMemory)
+	}
+	if c.Runtime != RuntimeAuto && c.Runtime != RuntimeOCI && c.Runtime != RuntimeNone {
+		return settings, fmt.Errorf("--runtime %s is not available: choose %s, %s or %s", c.Runtime, RuntimeAuto, RuntimeOCI, RuntimeNone)
 	}
 	if c.EventTTL < 0 {
 		return settings, fmt.Errorf("--event-ttl %s is negative: give a duration such as 1h", c.EventTTL)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
@@ -24,6 +25,7 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 func (c *Cluster) startControllers(ctx context.Context) error {
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
+		Options: controller.Options{ClusterCIDRs: []netip.Prefix{c.config.ClusterCIDR}},
 	})
 }
 

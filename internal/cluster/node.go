@@ -14,7 +14,7 @@ type nodes struct {
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {
-	machines, err := simulated.Machines(c.config.SimNodes, simulated.Shape{}, c.queues, c.config.Clock)
+	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.queues, c.config.Clock)
 	if err != nil || len(machines) == 0 {
 		return err
 	}

@@ -67,9 +67,6 @@ func New(config Config) (agent.Machine, error) {
 
 func podsDir(dir string) string { return filepath.Join(dir, "pods") }
 
-// Unmount removes every mount that a node with this folder made for its pods' volumes.
-func Unmount(dir string) error { return volume.NewSet(podsDir(dir), nil).Unmount() }
-
 // fieldOf returns the rest of a file's first line that has the prefix, or "".
 func fieldOf(path, prefix string) string {
 	text, _ := os.ReadFile(path)
