@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
 )
 
 // stopLimit is how long down lets the server stop its pods before it kills the server and cleans up itself.
@@ -57,6 +58,10 @@ func stopCluster(ctx context.Context, out io.Writer, dir datadir.Dir, finish fun
 	}
 	defer unlock() //nolint:errcheck // exiting releases it too
 	if err := os.Remove(dir.PID()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// A server that was killed, or ended by SIGTERM, has left its pods running.
+	if err := oci.Teardown(dir.Node()); err != nil {
 		return err
 	}
 	return finish()

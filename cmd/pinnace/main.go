@@ -28,6 +28,7 @@ func main() {
 		resetCommand(),
 		statusCommand(),
 		kubeconfigCommand(),
+		imageCommand(),
 		versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -57,8 +57,11 @@ func newIncoming(rawConfig []byte, layerCount int) (*incoming, error) {
 
 func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
+// A watcher wraps the input of a long step, to report its progress or to cut it short.
+type watcher func(step string, r io.Reader) io.Reader
+
 // importImages adds all the images that gather finds, or none. gather may keep files in scratch.
-func (s *Store) importImages(ctx context.Context, gather func(scratch string) ([]*incoming, error)) (images []Image, err error) {
+func (s *Store) importImages(watch watcher, gather func(scratch string) ([]*incoming, error)) (images []Image, err error) {
 	defer func() { err = s.explain(err) }()
 	if err := canUnpack(); err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func (s *Store) importImages(ctx context.Context, gather func(scratch string) ([
 		return nil, err
 	}
 	for _, in := range found {
-		if err := s.unpackLayers(ctx, in, scratch); err != nil {
+		if err := s.unpackLayers(watch, in, scratch); err != nil {
 			return nil, err
 		}
 	}
@@ -113,13 +116,18 @@ func (s *Store) hasLayer(layer string) bool {
 	return err == nil
 }
 
-func (s *Store) unpackLayers(ctx context.Context, in *incoming, scratch string) error {
+func (s *Store) unpackLayers(watch watcher, in *incoming, scratch string) error {
 	for i, layer := range in.Layers {
 		if s.hasLayer(layer) {
 			continue
 		}
 		draft := filepath.Join(scratch, layer)
-		if err := unpackFile(ctx, in.files[i], in.diffIDs[i], draft, s.stack(in.Layers[:i])); err != nil {
+		f, err := os.Open(in.files[i])
+		if err != nil {
+			return err
+		}
+		input := watch(fmt.Sprintf("Unpacking layer %d of %d", i+1, len(in.Layers)), f)
+		if err := errors.Join(unpackVerified(input, in.diffIDs[i], draft, s.stack(in.Layers[:i])), f.Close()); err != nil {
 			return fmt.Errorf("layer %d of image %s: %w", i+1, in.ShortID(), err)
 		}
 		// Another import may have been quicker with the same layer.
@@ -130,13 +138,8 @@ func (s *Store) unpackLayers(ctx context.Context, in *incoming, scratch string) 
 	return syncFile(s.path(layersDir))
 }
 
-func unpackFile(ctx context.Context, file string, diffID v1.Hash, dir string, lower []string) error {
-	f, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	archive, err := decompress(&meter{ctx: ctx, r: f})
+func unpackVerified(compressed io.Reader, diffID v1.Hash, dir string, lower []string) error {
+	archive, err := decompress(compressed)
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ const (
 type LoadOptions struct {
 	// Tag is a further name for the archive's image. The archive must then hold only one.
 	Tag string
-	// Progress is called often with the number of bytes read so far.
-	Progress func(done int64)
+	// Progress is called often, never concurrently, with what is being done and how many bytes of it are.
+	Progress func(step string, done int64)
 }
 
 // Load adds the images in a `docker save` or OCI archive, which may be compressed: all of them, or none.
@@ -40,13 +40,16 @@ func (s *Store) Load(ctx context.Context, r io.Reader, options LoadOptions) ([]I
 			return nil, fmt.Errorf("%q has a digest: give a name and a tag only", options.Tag)
 		}
 	}
-	input := &meter{ctx: ctx, r: r}
-	if options.Progress != nil {
+	watch := func(step string, r io.Reader) io.Reader {
 		var done int64
-		input.count = func(n int64) { done += n; options.Progress(done) }
+		return &meter{ctx: ctx, r: r, count: func(n int64) {
+			if done += n; options.Progress != nil {
+				options.Progress(step, done)
+			}
+		}}
 	}
-	return s.importImages(ctx, func(scratch string) ([]*incoming, error) {
-		a, err := readArchive(input, scratch)
+	return s.importImages(watch, func(scratch string) ([]*incoming, error) {
+		a, err := readArchive(watch("Reading the archive", r), scratch)
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +97,7 @@ func readArchive(r io.Reader, scratch string) (archive, error) {
 		case tar.TypeLink:
 			a[name] = member{link: path.Clean(header.Linkname)}
 		case tar.TypeReg:
-			if a[name], err = readMember(name, entries, scratch); err != nil {
+			if a[name], err = readMember(name, header.Size, entries, scratch); err != nil {
 				return nil, unreadable(err)
 			}
 		}
@@ -114,10 +117,9 @@ func unreadable(err error) error {
 }
 
 // readMember copies an entry, and checks it if its name is a digest.
-func readMember(name string, content io.Reader, scratch string) (member, error) {
-	hash, size := sha256.New(), int64(0)
-	counted := &meter{ctx: context.Background(), r: content, count: func(n int64) { size += n }}
-	file, err := spool(scratch, io.TeeReader(counted, hash))
+func readMember(name string, size int64, content io.Reader, scratch string) (member, error) {
+	hash := sha256.New()
+	file, err := spool(scratch, io.TeeReader(content, hash))
 	if err != nil {
 		return member{}, err
 	}

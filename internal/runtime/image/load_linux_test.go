@@ -86,13 +86,13 @@ func TestLoadFormats(t *testing.T) {
 	} {
 		t.Run(format, func(t *testing.T) {
 			s := newStore(t)
-			var read int64
-			_, err := s.Load(t.Context(), bytes.NewReader(archive), LoadOptions{Progress: func(done int64) { read = done }})
+			progress := map[string]int64{}
+			_, err := s.Load(t.Context(), bytes.NewReader(archive), LoadOptions{Progress: func(step string, done int64) { progress[step] = done }})
 			must(t, err)
 			wantContent(t, s, "app:1", here)
 			wantCounts(t, s, 1, 1)
-			if read != int64(len(archive)) {
-				t.Errorf("progress ended at %d of %d", read, len(archive))
+			if progress["Reading the archive"] != int64(len(archive)) || progress["Unpacking layer 1 of 1"] == 0 {
+				t.Errorf("progress through %d bytes ended at %v", len(archive), progress)
 			}
 		})
 	}

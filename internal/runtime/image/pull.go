@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -30,7 +31,8 @@ func (s *Store) Pull(ctx context.Context, text string, options runtime.PullOptio
 	if err != nil {
 		return Image{}, err
 	}
-	images, err := s.importImages(ctx, func(scratch string) ([]*incoming, error) {
+	watch := func(_ string, r io.Reader) io.Reader { return &meter{ctx: ctx, r: r} }
+	images, err := s.importImages(watch, func(scratch string) ([]*incoming, error) {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		p := &pull{store: s, name: name, options: options, scratch: scratch}
