@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
@@ -19,9 +21,11 @@ import (
 var deployment = kinds.Define(kinds.Spec[*appsv1.Deployment]{
 	Info:    workloadInfo("Deployment", "deployments", "deploy"),
 	Default: defaultDeployment,
-	Rules:   kinds.Rules[*appsv1.Deployment]{ReadOnly: []string{"status"}, Prepare: prepareDeployment},
+	Rules: kinds.Rules[*appsv1.Deployment]{
+		ReadOnly: []string{"status"}, Prepare: prepareDeployment, Validate: validateDeployment, Warn: podspec.WorkloadWarnings(deploymentTemplate),
+	},
 	Subresources: map[string]kinds.Rules[*appsv1.Deployment]{
-		"status": {ReadOnly: []string{"spec", "metadata.labels"}},
+		"status": {ReadOnly: []string{"spec", "metadata.labels"}, Validate: validateDeploymentStatus},
 	},
 	Scale: &kinds.Scale[*appsv1.Deployment]{
 		Get: func(d *appsv1.Deployment) (int32, int32, string, error) {
@@ -78,4 +82,53 @@ func prepareDeployment(r *kinds.Request, d, old *appsv1.Deployment) {
 		d.Status = appsv1.DeploymentStatus{}
 	}
 	podspec.PrepareTemplate(r, &d.Spec.Template, deploymentTemplate(old))
+}
+
+func validateDeployment(r *kinds.Request, d, old *appsv1.Deployment) field.ErrorList {
+	var p kinds.Problems
+	spec, deadline := &d.Spec, specPath.Child("progressDeadlineSeconds")
+	p.Add(kinds.NotNegative(specPath.Child("replicas"), spec.Replicas)...)
+	p.Add(validateReplicatedPods(r, spec.Selector, &spec.Template, deploymentTemplate(old))...)
+	p.Add(validateDeploymentStrategy(spec.Strategy)...)
+	p.Add(kinds.NotNegative(specPath.Child("minReadySeconds"), &spec.MinReadySeconds)...)
+	p.Add(kinds.NotNegative(specPath.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)...)
+	p.Add(kinds.NotNegative(deadline, spec.ProgressDeadlineSeconds)...)
+	if *spec.ProgressDeadlineSeconds <= spec.MinReadySeconds {
+		p.Invalid(deadline, *spec.ProgressDeadlineSeconds, "must be greater than minReadySeconds")
+	}
+	if old != nil {
+		p.Immutable(selectorPath, spec.Selector, old.Spec.Selector)
+	}
+	return p.Errors
+}
+
+func validateDeploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorList {
+	var p kinds.Problems
+	path, rolling := specPath.Child("strategy"), strategy.RollingUpdate
+	switch strategy.Type {
+	case appsv1.RecreateDeploymentStrategyType:
+		if rolling != nil {
+			p.Forbid(path.Child("rollingUpdate"), "may not be specified when strategy `type` is 'Recreate'")
+		}
+	case appsv1.RollingUpdateDeploymentStrategyType:
+		unavailable := path.Child("rollingUpdate", "maxUnavailable")
+		p.Add(validateShare(unavailable, rolling.MaxUnavailable)...)
+		p.Add(validateShare(path.Child("rollingUpdate", "maxSurge"), rolling.MaxSurge)...)
+		if amountOf(rolling.MaxUnavailable) == 0 && amountOf(rolling.MaxSurge) == 0 {
+			p.Invalid(unavailable, rolling.MaxUnavailable, "may not be 0 when `maxSurge` is 0")
+		}
+		p.Add(validateAtMostAll(unavailable, rolling.MaxUnavailable)...)
+	default:
+		p.Add(field.NotSupported(path, strategy, []string{"Recreate", "RollingUpdate"}))
+	}
+	return p.Errors
+}
+
+func validateDeploymentStatus(_ *kinds.Request, d, old *appsv1.Deployment) field.ErrorList {
+	s := &d.Status
+	return slices.Concat(
+		podspec.ValidateReplicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas, s.AvailableReplicas,
+			podspec.Count{Field: "updatedReplicas", Value: s.UpdatedReplicas}),
+		kinds.NotNegative(field.NewPath("status", "unavailableReplicas"), &s.UnavailableReplicas),
+		validateCollisions(s.CollisionCount, old.Status.CollisionCount))
 }

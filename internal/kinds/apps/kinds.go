@@ -5,5 +5,5 @@ import "github.com/pinnace-k8s/pinnace/internal/kinds"
 
 // Kinds lists the group's kinds.
 func Kinds() []*kinds.Kind {
-	return []*kinds.Kind{deployment, replicaSet}
+	return []*kinds.Kind{controllerRevision, daemonSet, deployment, replicaSet, statefulSet}
 }

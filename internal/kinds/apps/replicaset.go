@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
@@ -18,9 +19,11 @@ var replicaSet = kinds.Define(kinds.Spec[*appsv1.ReplicaSet]{
 		kinds.DefaultPointer(&s.Spec.Replicas, 1)
 		podspec.DefaultTemplate(r, &s.Spec.Template)
 	},
-	Rules: kinds.Rules[*appsv1.ReplicaSet]{ReadOnly: []string{"status"}, Prepare: prepareReplicaSet},
+	Rules: kinds.Rules[*appsv1.ReplicaSet]{
+		ReadOnly: []string{"status"}, Prepare: prepareReplicaSet, Validate: validateReplicaSet, Warn: podspec.WorkloadWarnings(replicaSetTemplate),
+	},
 	Subresources: map[string]kinds.Rules[*appsv1.ReplicaSet]{
-		"status": {ReadOnly: []string{"spec"}},
+		"status": {ReadOnly: []string{"spec"}, Validate: validateReplicaSetStatus},
 	},
 	Scale: &kinds.Scale[*appsv1.ReplicaSet]{
 		Get: func(s *appsv1.ReplicaSet) (int32, int32, string, error) {
@@ -57,4 +60,21 @@ func prepareReplicaSet(r *kinds.Request, s, old *appsv1.ReplicaSet) {
 		s.Status = appsv1.ReplicaSetStatus{}
 	}
 	podspec.PrepareTemplate(r, &s.Spec.Template, replicaSetTemplate(old))
+}
+
+func validateReplicaSet(r *kinds.Request, s, old *appsv1.ReplicaSet) field.ErrorList {
+	var p kinds.Problems
+	p.Add(kinds.NotNegative(specPath.Child("replicas"), s.Spec.Replicas)...)
+	p.Add(kinds.NotNegative(specPath.Child("minReadySeconds"), &s.Spec.MinReadySeconds)...)
+	p.Add(validateReplicatedPods(r, s.Spec.Selector, &s.Spec.Template, replicaSetTemplate(old))...)
+	if old != nil {
+		p.Immutable(selectorPath, s.Spec.Selector, old.Spec.Selector)
+	}
+	return p.Errors
+}
+
+func validateReplicaSetStatus(_ *kinds.Request, s, _ *appsv1.ReplicaSet) field.ErrorList {
+	status := &s.Status
+	return podspec.ValidateReplicaCounts(status.ObservedGeneration, status.Replicas, status.ReadyReplicas, status.AvailableReplicas,
+		podspec.Count{Field: "fullyLabeledReplicas", Value: status.FullyLabeledReplicas})
 }

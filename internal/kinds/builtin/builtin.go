@@ -12,6 +12,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authentication"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/authorization"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/autoscaling"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/batch"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/certificates"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/coordination"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/core"
@@ -35,6 +36,7 @@ func Kinds() []*kinds.Kind {
 		events.Kinds(),
 		coordination.Kinds(),
 		apps.Kinds(),
+		batch.Kinds(),
 		policy.Kinds(),
 		rbac.Kinds(),
 		apiextensions.Kinds(),

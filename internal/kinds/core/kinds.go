@@ -14,6 +14,8 @@ func Kinds() []*kinds.Kind {
 		namespace,
 		node,
 		pod,
+		podTemplate,
+		replicationController,
 		secret,
 		service,
 		serviceAccount,

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -25,9 +26,9 @@ var pod = kinds.Define(kinds.Spec[*corev1.Pod]{
 		},
 	},
 	Default: defaultPod,
-	Rules:   kinds.Rules[*corev1.Pod]{ReadOnly: []string{"status"}, Prepare: preparePod},
+	Rules:   kinds.Rules[*corev1.Pod]{ReadOnly: []string{"status"}, Prepare: preparePod, Validate: validatePod, Warn: warnPod},
 	Subresources: map[string]kinds.Rules[*corev1.Pod]{
-		"status": {ReadOnly: []string{"spec", "metadata.ownerReferences"}, Prepare: preparePodStatus},
+		"status": podStatusRules, "ephemeralcontainers": ephemeralContainerRules, "resize": resizeRules,
 	},
 	GracePeriod:   podGracePeriod,
 	Columns:       podColumns,
@@ -80,12 +81,16 @@ func preparePod(r *kinds.Request, p, old *corev1.Pod) {
 		}}
 	}
 	podspec.ResolveLabelKeys(p)
+	for _, text := range podspec.SyncAppArmor(p) {
+		warning.AddWarning(r.Context, "", text)
+	}
 }
 
-func preparePodStatus(_ *kinds.Request, p, old *corev1.Pod) {
-	if p.Status.QOSClass == "" {
-		p.Status.QOSClass = old.Status.QOSClass
+func warnPod(_ *kinds.Request, p, old *corev1.Pod) []string {
+	if old != nil {
+		return nil // little of what they are about could be changed now
 	}
+	return podspec.PodWarnings(p)
 }
 
 func podGracePeriod(p *corev1.Pod, requested *int64) int64 {

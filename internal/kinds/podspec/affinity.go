@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -69,4 +70,15 @@ func ResolveLabelKeys(pod *corev1.Pod) {
 		require(term.MatchLabelKeys, metav1.LabelSelectorOpIn)
 		require(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	}
+}
+
+// WithNodeAffinityOf returns an affinity that has the pod terms of one and the node affinity of another. It lets an
+// update be compared with what is stored, in all but node affinity. Either may be nil, and neither is changed.
+func WithNodeAffinityOf(affinity, other *corev1.Affinity) *corev1.Affinity {
+	mixed := ptr.Deref(affinity, corev1.Affinity{})
+	mixed.NodeAffinity = ptr.Deref(other, corev1.Affinity{}).NodeAffinity
+	if mixed == (corev1.Affinity{}) && (affinity == nil || other == nil) {
+		return nil
+	}
+	return &mixed
 }

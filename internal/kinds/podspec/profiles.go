@@ -90,9 +90,11 @@ func appArmorOf(spec *corev1.PodSpec, c *corev1.Container) profile {
 }
 
 // SyncAppArmor copies each container's AppArmor profile between field and annotation, for nodes that know only one.
-func SyncAppArmor(pod *corev1.Pod) {
+// It warns about each annotation that says more than the fields did.
+func SyncAppArmor(pod *corev1.Pod) []string {
+	var w warner
 	if IsWindows(&pod.Spec) {
-		return
+		return nil
 	}
 	for c := range Containers(&pod.Spec) {
 		key, inField := appArmorPrefix+c.Name, appArmorOf(&pod.Spec, c)
@@ -105,8 +107,10 @@ func SyncAppArmor(pod *corev1.Pod) {
 		}
 		if named := parseProfile(annotation); named != inField && securityOf(c).AppArmorProfile == nil {
 			setAppArmor(c, named)
+			w.warn(field.NewPath("metadata", "annotations").Key(key), appArmorAdvice)
 		}
 	}
+	return w.warnings
 }
 
 // setAppArmor gives a container a profile, if that is valid.

@@ -1,0 +1,133 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+)
+
+var podStatusRules = kinds.Rules[*corev1.Pod]{
+	ReadOnly: []string{"spec", "metadata.ownerReferences"},
+	Prepare: func(r *kinds.Request, p, old *corev1.Pod) {
+		podspec.DropGatedStatus(r, &p.Status, old)
+		if p.Status.QOSClass == "" {
+			p.Status.QOSClass = old.Status.QOSClass
+		}
+	},
+	Validate: validatePodStatus,
+}
+
+// podStatusCheck checks an update of a pod's status.
+type podStatusCheck struct {
+	kinds.Problems
+	pod *corev1.Pod
+}
+
+func validatePodStatus(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
+	c, path, status := podStatusCheck{pod: p}, field.NewPath("status"), &p.Status
+	c.Add(podspec.ValidateAnnotations(r, p, old)...)
+	for i, condition := range status.Conditions {
+		c.Invalid(path.Child("conditions").Index(i).Child("Type"), string(condition.Type), validation.IsQualifiedName(string(condition.Type))...)
+	}
+	c.EmptyOrValid(path.Child("nominatedNodeName"), status.NominatedNodeName, validation.IsDNS1123Subdomain)
+	c.Immutable(path.Child("qosClass"), status.QOSClass, old.Status.QOSClass)
+	policy := p.Spec.RestartPolicy
+	c.containers(path.Child("containerStatuses"), status.ContainerStatuses, old.Status.ContainerStatuses, policy)
+	c.containers(path.Child("initContainerStatuses"), status.InitContainerStatuses, old.Status.InitContainerStatuses, policy)
+	c.containers(path.Child("ephemeralContainerStatuses"), status.EphemeralContainerStatuses, old.Status.EphemeralContainerStatuses, corev1.RestartPolicyNever)
+	c.claims(path.Child("resourceClaimStatuses"))
+	c.addresses(path)
+	return c.Errors
+}
+
+func (c *podStatusCheck) containers(path *field.Path, statuses, old []corev1.ContainerStatus, policy corev1.RestartPolicy) {
+	for i := range statuses {
+		status := &statuses[i]
+		if status.State.Terminated == nil && c.endedForGood(status.Name, old, policy) {
+			c.Forbid(path.Index(i).Child("state"), "may not be transitioned to non-terminated state")
+		}
+		if status.User != nil && status.User.Linux != nil {
+			c.linuxUser(path.Index(i).Child("user", "linux"), status.User.Linux)
+		}
+	}
+}
+
+// endedForGood reports whether a container has ended and will not be restarted.
+func (c *podStatusCheck) endedForGood(name string, statuses []corev1.ContainerStatus, policy corev1.RestartPolicy) bool {
+	sidecar := slices.ContainsFunc(c.pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == name && podspec.IsSidecar(&init) })
+	return !sidecar && policy != corev1.RestartPolicyAlways && slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool {
+		ended := s.State.Terminated
+		return s.Name == name && ended != nil && (ended.ExitCode == 0 || policy != corev1.RestartPolicyOnFailure)
+	})
+}
+
+func (c *podStatusCheck) linuxUser(path *field.Path, user *corev1.LinuxContainerUser) {
+	if podspec.IsWindows(&c.pod.Spec) {
+		c.Forbid(path, "cannot be set for a windows pod")
+		return
+	}
+	c.ID(path.Child("uid"), &user.UID)
+	c.ID(path.Child("gid"), &user.GID)
+	for i, group := range user.SupplementalGroups {
+		c.ID(path.Child("supplementalGroups").Index(i), &group)
+	}
+}
+
+func (c *podStatusCheck) claims(path *field.Path) {
+	listed := map[string]bool{}
+	for i, status := range c.pod.Status.ResourceClaimStatuses {
+		at := path.Index(i).Child("name")
+		if !slices.ContainsFunc(c.pod.Spec.ResourceClaims, func(claim corev1.PodResourceClaim) bool { return claim.Name == status.Name }) {
+			c.Invalid(at, status.Name, "must match the name of an entry in `spec.resourceClaims`")
+		}
+		if listed[status.Name] {
+			c.Add(field.Duplicate(at, status.Name))
+		}
+		listed[status.Name] = true
+		if name := status.ResourceClaimName; name != nil {
+			c.Invalid(at, *name, validation.IsDNS1123Subdomain(*name)...)
+		}
+	}
+}
+
+func (c *podStatusCheck) addresses(path *field.Path) {
+	status := &c.pod.Status
+	var podIPs, hostIPs []string
+	for _, address := range status.PodIPs {
+		podIPs = append(podIPs, address.IP)
+	}
+	for _, address := range status.HostIPs {
+		hostIPs = append(hostIPs, address.IP)
+	}
+	c.onePerFamily(path.Child("podIPs"), podIPs, status.PodIPs)
+	if len(hostIPs) > 0 && hostIPs[0] != status.HostIP {
+		c.Invalid(path.Child("hostIPs").Index(0).Child("ip"), hostIPs[0], "must be equal to `hostIP`")
+	}
+	c.onePerFamily(path.Child("hostIPs"), hostIPs, status.HostIPs)
+}
+
+func (c *podStatusCheck) onePerFamily(path *field.Path, ips []string, value any) {
+	for i, ip := range ips {
+		c.Add(kinds.IP(path.Index(i), ip)...)
+	}
+	if len(ips) < 2 {
+		return
+	}
+	dual, err := netutils.IsDualStackIPStrings(ips)
+	if err != nil {
+		c.Add(field.InternalError(path, fmt.Errorf("failed to check for dual stack with error:%w", err)))
+	}
+	if !dual || len(ips) > 2 {
+		c.Invalid(path, value, "may specify no more than one IP for each IP family")
+	}
+	for i, ip := range kinds.Repeats(ips) {
+		c.Add(field.Duplicate(path.Index(i), corev1.PodIP{IP: ip}))
+	}
+}
