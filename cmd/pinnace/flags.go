@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -53,6 +54,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.clusterCIDR, "cluster-cidr", "10.244.0.0/16", "the range of pod addresses")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")
 	flags.Var(&f.NodePorts, "service-node-port-range", "the range of node ports (default 30000-32767)")
+	flags.StringVar(&f.TracingConfigFile, "tracing-config-file", "", "a TracingConfiguration `file`, to export traces by OTLP")
 	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
 
 	for name, values := range map[string][]string{
@@ -94,6 +96,13 @@ func (f *upFlags) complete() (level slog.Level, err error) {
 		f.Controllers = []string{} // none, where nil would mean all
 	}
 	return level, nil
+}
+
+// shownFlags gives every flag's value. Secrets are passed in files, so none is among them.
+func shownFlags(flags *pflag.FlagSet) map[string]string {
+	shown := map[string]string{}
+	flags.VisitAll(func(flag *pflag.Flag) { shown[flag.Name] = flag.Value.String() })
+	return shown
 }
 
 func pairs(entries []string) map[string]string {

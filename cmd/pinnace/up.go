@@ -47,7 +47,7 @@ func upCommand() *cobra.Command {
 			if flags.detach && !isDetached() {
 				return detach(cmd.OutOrStdout(), dir)
 			}
-			flags.Dir = dir
+			flags.Dir, flags.Flags = dir, shownFlags(cmd.Flags())
 			flags.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 			klog.SetSlogLogger(flags.Log) // this process is ours, unlike one that imports Pinnace
 			return up(cmd.Context(), cmd.OutOrStdout(), flags.Config)

@@ -14,12 +14,14 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
+	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/store"
 )
 
 // Cluster is a running cluster.
@@ -33,12 +35,14 @@ type Cluster struct {
 	listener  net.Listener
 	authority *pki.Authority
 	admin     pki.Credentials
+	store     *store.Store
 	registry  *registry.Registry
 	client    client.Interface // acts as the API server itself
 	api       apiserver.Config // filled in by the steps before serve
 	server    *http.Server
 	nodes     nodes
 	manifests []manifest.Document
+	initial   []bootstrap.Object
 	notes     []string
 
 	cancel  context.CancelFunc
@@ -69,7 +73,9 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.openRegistry,
 		c.loadKeys,
 		c.setUpAccess,
+		c.setUpTelemetry,
 		c.setUpAdmission,
+		c.startAggregation,
 		c.bootstrap,
 		c.startScheduler,
 		c.serveCustomResources,

@@ -65,6 +65,10 @@ type Config struct {
 	EventTTL time.Duration
 	// Apply lists manifest files and folders that are applied before Start returns.
 	Apply []string
+	// TracingConfigFile is the path of a TracingConfiguration. Empty means no tracing.
+	TracingConfigFile string
+	// Flags are what /flagz shows. No value may be a secret.
+	Flags map[string]string
 	// Clock is workload time. Nil means real time.
 	Clock clock.WithDelayedExecution
 	// Log receives the cluster's log. Nil means silence.

@@ -12,11 +12,15 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/scheduler"
 )
 
+// startWith adds to the objects that bootstrap makes.
+func (c *Cluster) startWith(objects ...bootstrap.Object) { c.initial = append(c.initial, objects...) }
+
 func (c *Cluster) bootstrap(ctx context.Context) error {
 	if err := bootstrap.Keep(ctx, c.client, c.queues, bootstrap.Namespaces()); err != nil {
 		return err
 	}
 	return bootstrap.Keep(ctx, c.client, c.queues, slices.Concat(
+		c.initial,
 		bootstrap.PriorityClasses(),
 		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port())},
 	))

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
-	"github.com/pinnace-k8s/pinnace/internal/apiserver/discovery"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/openapi"
@@ -61,15 +60,8 @@ func (c *Cluster) URL() string {
 func (c *Cluster) serve(ctx context.Context) error {
 	api := &c.api
 	api.Registry, api.Release, api.Clock, api.Log = c.registry, c.release, c.config.Clock, c.log
-	api.Discovery = discovery.NewHandler(c.registry)
 	api.Routes["/openapi/"] = openapi.NewHandler(c.release, func() []*kinds.Kind { return c.registry.Catalog().Kinds() })
-	api.Checks = append(api.Checks,
-		apiserver.Check{Name: "ping", Run: func() error { return nil }},
-		apiserver.Check{Name: "shutdown", ReadyOnly: true, Run: ctx.Err},
-	)
-	if err := c.addProxies(); err != nil {
-		return err
-	}
+	c.addProxies()
 	c.server = &http.Server{
 		Handler:           apiserver.New(*api),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -117,24 +109,16 @@ func (c *Cluster) servedNames() []string {
 	return names
 }
 
-// addProxies trusts a remote kubelet's certificate as little as Kubernetes does by default: not at all.
-func (c *Cluster) addProxies() error {
-	credentials, err := c.authority.IssueClient("kube-apiserver-kubelet-client")
-	if err != nil {
-		return err
-	}
-	identity, err := tls.X509KeyPair(credentials.Certificate, credentials.Key)
-	if err != nil {
-		return err
-	}
+// addProxies does not verify the certificates of pods or remote kubelets, and by default neither does Kubernetes.
+func (c *Cluster) addProxies() {
+	identity := c.authority.ClientCertificate("kube-apiserver-kubelet-client")
 	p := &proxy.Proxy{
 		Client: c.client, Registry: c.registry, Release: c.release, Local: c.nodes.handler,
-		Kubelets:  c.newTransport(&tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{identity}}),
+		Kubelets:  c.newTransport(&tls.Config{InsecureSkipVerify: true, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity() }}),
 		Workloads: c.newTransport(&tls.Config{InsecureSkipVerify: true}),
 	}
 	streams := c.api.Streams
 	streams["pods/log"], streams["pods/proxy"], streams["services/proxy"], streams["nodes/proxy"] = p.Logs, p.Pod, p.Service, p.Node
-	return nil
 }
 
 func (c *Cluster) newTransport(config *tls.Config) *http.Transport {

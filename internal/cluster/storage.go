@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/pinnace-k8s/pinnace/internal/admission"
-	"github.com/pinnace-k8s/pinnace/internal/apiserver"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/client/local"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/builtin"
@@ -28,14 +27,13 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.store = objects
 	c.onClose(objects.Close)
 	c.registry = registry.New(registry.Config{
 		Store: objects, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
 	})
 	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
 	c.client = local.New(c.registry, client.ServerIdentity())
-	// Scripts know the store's check by the name that it has in Kubernetes.
-	c.api.Checks = append(c.api.Checks, apiserver.Check{Name: "etcd", ReadyOnly: true, Run: objects.Health})
 	return nil
 }
 
