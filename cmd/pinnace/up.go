@@ -87,9 +87,9 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 		config.Log.Info("stopping pods; interrupt again to skip their grace periods")
 		patience, stop := signal.NotifyContext(ctx, os.Interrupt)
 		defer stop()
-		err = running.StopPods(patience)
+		running.StopPods(patience)
 	}
-	return errors.Join(err, running.Close())
+	return running.Close()
 }
 
 func announce(ctx context.Context, out io.Writer, running *cluster.Cluster, config cluster.Config) {

@@ -2,21 +2,64 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net"
 	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent"
+	"github.com/pinnace-k8s/pinnace/internal/agent/host"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
+)
+
+const (
+	// podAPIPort is the API's port on the bridge. It does not follow --listen, because pods that outlive the server
+	// keep it in their variables.
+	podAPIPort = 6443
+	// maxStopGrace caps each pod's grace period when the whole node stops.
+	maxStopGrace = 30 * time.Second
 )
 
 // nodes are the nodes that run in this process.
 type nodes struct {
 	agent *agent.Agent // nil if there are none
+
+	hostName string // empty if this machine is no node
+	// podAPI is where pods reach the API. bridge listens there, unless the main listener already does.
+	podAPI   netip.AddrPort
+	bridge   net.Listener
+	tearDown bool
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {
 	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.queues, c.config.Clock)
-	if err != nil || len(machines) == 0 {
+	if err != nil {
 		return err
+	}
+	if c.config.Runtime != RuntimeNone {
+		machine, err := c.openHost()
+		switch {
+		case err == nil:
+			machines = append(machines, machine)
+		case c.config.Runtime == RuntimeOCI:
+			return fmt.Errorf("--runtime oci: %w", err)
+		default:
+			c.note(fmt.Sprintf("pods are only simulated, and run no process: %v", err))
+			if machines, err = simulated.Machines(max(c.config.SimNodes, 1), c.config.SimShape, c.queues, c.config.Clock); err != nil {
+				return err
+			}
+		}
+	}
+	if len(machines) == 0 {
+		return nil
 	}
 	c.nodes.agent, err = agent.Start(ctx, agent.Config{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, Machines: machines,
@@ -24,9 +67,103 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 	return err
 }
 
-// StopPods gracefully stops the real containers, and removes the node's links, rules, mounts and cgroups.
-// Only Close may follow.
-func (c *Cluster) StopPods(context.Context) error { return nil }
+// openHost makes this machine a node.
+func (c *Cluster) openHost() (agent.Machine, error) {
+	runtime, err := c.openRuntime()
+	if err != nil {
+		return nil, err
+	}
+	subnet := runtime.PodSubnet()
+	gateway := subnet.Addr().Next()
+	if err := c.listenForPods(gateway); err != nil {
+		return nil, err
+	}
+	name := hostNodeName()
+	machine, err := host.New(host.Config{
+		Name: name, Dir: c.config.Dir.Node(), Runtime: runtime, Client: c.client,
+		IP: gateway, PodCIDR: subnet, API: c.nodes.podAPI, Minor: c.release.Minor(),
+	})
+	if err == nil {
+		c.nodes.hostName = name
+	}
+	return machine, err
+}
+
+func (c *Cluster) openRuntime() (oci.Runtime, error) {
+	if c.config.Dir == "" {
+		return nil, errors.New("real containers need a data folder")
+	}
+	// Warnings from the opening are for whoever starts the cluster. Later ones have only the log.
+	var mu sync.Mutex
+	tell := c.note
+	runtime, err := oci.Open(oci.Config{
+		Dir: c.config.Dir.Node(), PodRange: c.config.ClusterCIDR, Version: strings.TrimPrefix(c.release.Info().GitVersion, "v"),
+		Warn: func(message string) {
+			mu.Lock()
+			defer mu.Unlock()
+			tell(message)
+		},
+	})
+	mu.Lock()
+	tell = func(message string) { c.log.Warn(message) }
+	mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	c.onClose(func() error {
+		sandboxes, err := runtime.ListSandboxes(context.Background())
+		if err = errors.Join(err, runtime.Close()); c.nodes.tearDown || err == nil && len(sandboxes) == 0 {
+			err = errors.Join(err, oci.Teardown(c.config.Dir.Node()))
+		}
+		return err
+	})
+	return runtime, nil
+}
+
+func (c *Cluster) listenForPods(gateway netip.Addr) (err error) {
+	main := c.address()
+	if main.Addr().IsUnspecified() {
+		c.nodes.podAPI = netip.AddrPortFrom(gateway, main.Port())
+		return nil
+	}
+	for _, port := range []uint16{podAPIPort, main.Port()} {
+		address := netip.AddrPortFrom(gateway, port)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address.String()); err == nil {
+			c.nodes.podAPI, c.nodes.bridge = address, listener
+			c.onClose(func() error {
+				_ = listener.Close() // the server has closed it, if it ever ran
+				return nil
+			})
+			return nil
+		}
+	}
+	return fmt.Errorf("cannot serve the API to pods: %w; stop the program that listens there, or choose another port with --listen", err)
+}
+
+// hostNodeName is the host's name, as with the kubelet, if a node can have that name.
+func hostNodeName() string {
+	name, _ := os.Hostname()
+	name = strings.ToLower(name)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(validation.IsValidLabelValue(name)) > 0 {
+		return "pinnace"
+	}
+	return name
+}
+
+// StopPods gracefully stops the real containers. Only Close may follow, which then removes the node's links, rules,
+// mounts and cgroups, and kills what had not stopped when ctx ended.
+func (c *Cluster) StopPods(ctx context.Context) {
+	if c.nodes.hostName == "" {
+		return
+	}
+	c.nodes.tearDown = true
+	ctx, cancel := context.WithTimeout(ctx, 2*maxStopGrace)
+	defer cancel()
+	if err := c.nodes.agent.Drain(ctx, c.nodes.hostName, maxStopGrace); err != nil {
+		c.log.Warn("not waiting for pods any longer", "error", err)
+	}
+}
 
 // handler returns the agent's routes if the node runs in this process, and otherwise nil.
 func (n *nodes) handler(node string) http.Handler {

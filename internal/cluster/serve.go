@@ -83,6 +83,9 @@ func (c *Cluster) serve(ctx context.Context) error {
 		return nil
 	})
 	c.serveOn(c.listener)
+	if c.nodes.bridge != nil {
+		c.serveOn(c.nodes.bridge)
+	}
 	return nil
 }
 
@@ -99,6 +102,9 @@ func (c *Cluster) servedNames() []string {
 	names := []string{
 		"localhost", "127.0.0.1", "::1", c.serviceIP().String(),
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+	}
+	if c.nodes.podAPI.IsValid() {
+		names = append(names, c.nodes.podAPI.Addr().String())
 	}
 	if host, _, _ := net.SplitHostPort(c.config.Listen); host != "" {
 		names = append(names, host)
