@@ -89,10 +89,7 @@ func (v *version) kind() *kinds.Kind {
 	}
 	if v.hasStatus() {
 		spec.ReadOnly, spec.Prepare = []string{"status"}, dropInitialStatus
-		spec.Subresources = map[string]kinds.Rules[custom]{"status": {
-			ReadOnly: []string{"spec", "metadata.labels", "metadata.annotations", "metadata.finalizers", "metadata.ownerReferences"},
-			Prepare:  keepAllButStatus, Validate: v.validateStatus,
-		}}
+		spec.Subresources = map[string]kinds.Rules[custom]{"status": {ReadOnly: []string{"spec"}, Prepare: keepAllButStatus, Validate: v.validateStatus}}
 	}
 	for _, selectable := range v.SelectableFields {
 		spec.Fields[strings.TrimPrefix(selectable.JSONPath, ".")] = func(obj custom) string {

@@ -29,7 +29,7 @@ func (v *version) publish(v2 bool) (*spec.Schema, error) {
 		}
 		published = shape.ToKubeOpenAPI()
 		describeEmbedded(published, v2)
-		addTypeAndMetadata(published)
+		addTypeAndMetadata(published, metav1.TypeMeta{}.SwaggerDoc())
 	}
 	selectable := []map[string]string{}
 	for _, field := range v.SelectableFields {
@@ -39,8 +39,7 @@ func (v *version) publish(v2 bool) (*spec.Schema, error) {
 	return published, nil
 }
 
-func addTypeAndMetadata(s *spec.Schema) {
-	docs := metav1.TypeMeta{}.SwaggerDoc()
+func addTypeAndMetadata(s *spec.Schema, docs map[string]string) {
 	s.SetProperty("apiVersion", *spec.StringProperty().WithDescription(docs["apiVersion"]))
 	s.SetProperty("kind", *spec.StringProperty().WithDescription(docs["kind"]))
 	s.SetProperty("metadata", *new(spec.Schema).WithAllOf(*spec.RefSchema(openapi.ObjectMetaRef)).
@@ -64,7 +63,11 @@ func describeEmbedded(s *spec.Schema, v2 bool) {
 	if !embedded || v2 && open {
 		return
 	}
-	addTypeAndMetadata(s)
+	const more = " More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md"
+	addTypeAndMetadata(s, map[string]string{
+		"apiVersion": "apiVersion defines the versioned schema of this representation of an object." + more + "#resources",
+		"kind":       "kind is a string value representing the type of this object. In CamelCase." + more + "#types-kinds",
+	})
 	for _, name := range []string{"kind", "apiVersion"} {
 		if !slices.Contains(s.Required, name) {
 			s.Required = append(s.Required, name)
