@@ -25,12 +25,14 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds/rbac"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/resource"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/scheduling"
+	"github.com/pinnace-k8s/pinnace/internal/kinds/storage"
 )
 
 // Kinds returns the kinds of all releases. Within a group, the preferred version comes first.
 func Kinds() []*kinds.Kind {
 	return slices.Concat(
 		core.Kinds(),
+		storage.Kinds(),
 		discovery.Kinds(),
 		networking.Kinds(),
 		events.Kinds(),

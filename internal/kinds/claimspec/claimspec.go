@@ -8,8 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -18,9 +16,7 @@ import (
 
 // Default fills in a spec's unset fields.
 func Default(spec *corev1.PersistentVolumeClaimSpec) {
-	if spec.VolumeMode == nil {
-		spec.VolumeMode = ptr.To(corev1.PersistentVolumeFilesystem)
-	}
+	kinds.DefaultPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
 	for _, list := range []corev1.ResourceList{spec.Resources.Requests, spec.Resources.Limits} {
 		for name, quantity := range list {
 			quantity.RoundUp(resource.Milli)
@@ -31,12 +27,16 @@ func Default(spec *corev1.PersistentVolumeClaimSpec) {
 
 // Validate checks a defaulted spec.
 func Validate(r *kinds.Request, spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
+	return ValidateUpdate(r, spec, &corev1.PersistentVolumeClaimSpec{}, path)
+}
+
+// ValidateUpdate is Validate for a spec that replaces another. It does not say which fields may change.
+func ValidateUpdate(r *kinds.Request, spec, old *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	if len(spec.AccessModes) == 0 {
 		errs = append(errs, field.Required(path.Child("accessModes"), "at least 1 access mode is required"))
 	}
-	errs = append(errs, metavalidation.ValidateLabelSelector(
-		spec.Selector, metavalidation.LabelSelectorValidationOptions{}, path.Child("selector"))...)
+	errs = append(errs, kinds.ValidateSelector(path.Child("selector"), spec.Selector)...)
 	errs = append(errs, ValidateAccessModes(spec.AccessModes, path.Child("accessModes"))...)
 
 	sizePath := path.Child("resources").Key(string(corev1.ResourceStorage))
@@ -47,7 +47,7 @@ func Validate(r *kinds.Request, spec *corev1.PersistentVolumeClaimSpec, path *fi
 	}
 	errs = append(errs, ValidateClassName(ptr.Deref(spec.StorageClassName, ""), path.Child("storageClassName"))...)
 	errs = append(errs, ValidateVolumeMode(spec.VolumeMode, path.Child("volumeMode"))...)
-	errs = append(errs, validateSources(spec, path)...)
+	errs = append(errs, validateSources(spec, old, path)...)
 	if r.Enabled("VolumeAttributesClass") {
 		errs = append(errs, ValidateClassName(
 			ptr.Deref(spec.VolumeAttributesClassName, ""), path.Child("volumeAttributesClassName"))...)
@@ -83,15 +83,12 @@ func ValidateClassName(name string, path *field.Path) field.ErrorList {
 	if name == "" {
 		return nil
 	}
-	return kinds.Invalid(path, name, validation.IsDNS1123Subdomain(name))
+	return kinds.DNSSubdomain(path, name)
 }
 
 // ValidateVolumeMode checks the mode of a claim or a volume, which may be nil.
 func ValidateVolumeMode(mode *corev1.PersistentVolumeMode, path *field.Path) field.ErrorList {
-	if mode == nil {
-		return nil
-	}
-	return kinds.OneOf(path, *mode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
+	return kinds.NilOrOneOf(path, mode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 }
 
 // Warnings points out sizes that are no whole number of bytes.
@@ -106,4 +103,12 @@ func Warnings(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) []string
 	check("requests", spec.Resources.Requests)
 	check("limits", spec.Resources.Limits)
 	return warnings
+}
+
+// ValidateAmount refuses an amount of storage that is below zero.
+func ValidateAmount(amount resource.Quantity, path *field.Path) field.ErrorList {
+	if amount.Sign() >= 0 {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, amount.Value(), "must be a valid resource quantity")}
 }

@@ -2,7 +2,6 @@ package claimspec
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -54,19 +53,20 @@ func withoutNamespace(ref *corev1.TypedObjectReference) *corev1.TypedLocalObject
 	return &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}
 }
 
-func validateSources(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
+func validateSources(spec, old *corev1.PersistentVolumeClaimSpec, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	source, ref := spec.DataSource, spec.DataSourceRef
+	// Groups were once unchecked, so a claim that already names one is spared.
+	anyGroup := old.DataSource != nil && old.DataSource.APIGroup != nil || old.DataSourceRef != nil && old.DataSourceRef.APIGroup != nil
 	if source != nil {
-		errs = append(errs, validateSource(source, path.Child("dataSource"))...)
+		errs = append(errs, validateSource(source, anyGroup, path.Child("dataSource"))...)
 	}
 	if ref == nil {
 		return errs
 	}
-	errs = append(errs, validateSource(withoutNamespace(ref), path.Child("dataSourceRef"))...)
+	errs = append(errs, validateSource(withoutNamespace(ref), anyGroup, path.Child("dataSourceRef"))...)
 	if crossesNamespaces(spec) {
-		errs = append(errs, kinds.Invalid(path.Child("dataSourceRef", "namespace"), *ref.Namespace,
-			validation.IsDNS1123Label(*ref.Namespace))...)
+		errs = append(errs, kinds.DNSLabel(path.Child("dataSourceRef", "namespace"), *ref.Namespace)...)
 	}
 	switch sourcePath := path.Child("dataSource").String(); {
 	case source == nil:
@@ -78,7 +78,7 @@ func validateSources(spec *corev1.PersistentVolumeClaimSpec, path *field.Path) f
 	return errs
 }
 
-func validateSource(source *corev1.TypedLocalObjectReference, path *field.Path) field.ErrorList {
+func validateSource(source *corev1.TypedLocalObjectReference, anyGroup bool, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	if source.Name == "" {
 		errs = append(errs, field.Required(path.Child("name"), ""))
@@ -86,9 +86,10 @@ func validateSource(source *corev1.TypedLocalObjectReference, path *field.Path) 
 	if source.Kind == "" {
 		errs = append(errs, field.Required(path.Child("kind"), ""))
 	}
-	if group := ptr.Deref(source.APIGroup, ""); group != "" {
-		errs = append(errs, kinds.Invalid(path.Child("apiGroup"), group, validation.IsDNS1123Subdomain(group))...)
-	} else if source.Kind != "PersistentVolumeClaim" {
+	switch group := ptr.Deref(source.APIGroup, ""); {
+	case group != "" && !anyGroup:
+		errs = append(errs, kinds.DNSSubdomain(path.Child("apiGroup"), group)...)
+	case group == "" && source.Kind != "PersistentVolumeClaim":
 		errs = append(errs, field.Invalid(path, source.Kind, "must be 'PersistentVolumeClaim' when referencing the default apiGroup"))
 	}
 	return errs

@@ -14,12 +14,12 @@ import (
 )
 
 // Kinds lists the group's kinds.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{lease} }
+func Kinds() []*kinds.Kind { return []*kinds.Kind{lease, candidate} }
 
 var lease = kinds.Define(kinds.Spec[*coordinationv1.Lease]{
 	Info: kinds.Info{
 		GroupVersion: coordinationv1.SchemeGroupVersion, Name: "Lease", Resource: "leases",
-		Namespaced: true, CreateOnUpdate: true, RequireVersion: true,
+		Namespaced: true, CreateOnUpdate: true, RequireVersion: true, AnyFinalizer: true,
 	},
 	Rules: kinds.Rules[*coordinationv1.Lease]{Prepare: prepareLease, Validate: validateLease},
 	Columns: []kinds.Column[*coordinationv1.Lease]{

@@ -21,7 +21,7 @@ import (
 var Event = kinds.Define(kinds.Spec[*corev1.Event]{
 	Info: kinds.Info{
 		GroupVersion: corev1.SchemeGroupVersion, Name: "Event", Resource: "events", ShortNames: []string{"ev"},
-		Namespaced: true, CreateOnUpdate: true, Expires: true,
+		Namespaced: true, CreateOnUpdate: true, Expires: true, AnyFinalizer: true,
 		ValidName: kinds.NameIsPathSegment,
 	},
 	Rules:   kinds.Rules[*corev1.Event]{Validate: validateEvent},

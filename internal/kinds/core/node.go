@@ -81,10 +81,7 @@ func validateNode(_ *kinds.Request, n, old *corev1.Node) field.ErrorList {
 }
 
 func validateNodeChange(n, old *corev1.Node) field.ErrorList {
-	var errs field.ErrorList
-	for i, address := range kinds.Repeats(n.Status.Addresses) {
-		errs = append(errs, field.Duplicate(field.NewPath("status", "addresses").Index(i), address))
-	}
+	errs := kinds.Unique(field.NewPath("status", "addresses"), "", n.Status.Addresses)
 	spec := field.NewPath("spec")
 	if len(old.Spec.PodCIDRs) > 0 && !slices.Equal(n.Spec.PodCIDRs, old.Spec.PodCIDRs) {
 		errs = append(errs, field.Forbidden(spec.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`))
@@ -101,18 +98,13 @@ func validateNodeChange(n, old *corev1.Node) field.ErrorList {
 func validateNodeResources(list corev1.ResourceList, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if quantity := list[name]; quantity.Sign() < 0 {
-			errs = append(errs, field.Invalid(path.Child(string(name)), quantity.String(), "must be greater than or equal to 0"))
-		}
+		errs = append(errs, podspec.ValidateQuantity(name, list[name], path.Child(string(name)))...)
 	}
 	return errs
 }
 
 func validatePodCIDRs(cidrs []string, path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	for i, cidr := range cidrs {
-		errs = append(errs, kinds.CIDR(path.Index(i), cidr)...)
-	}
+	errs := kinds.Each(path, cidrs, kinds.CIDR)
 	if len(cidrs) < 2 {
 		return errs
 	}
@@ -123,10 +115,7 @@ func validatePodCIDRs(cidrs []string, path *field.Path) field.ErrorList {
 	if !dual || len(cidrs) > 2 {
 		errs = append(errs, field.Invalid(path, cidrs, "may specify no more than one CIDR for each IP family"))
 	}
-	for i, cidr := range kinds.Repeats(cidrs) {
-		errs = append(errs, field.Duplicate(path.Index(i), cidr))
-	}
-	return errs
+	return append(errs, kinds.Unique(path, "", cidrs)...)
 }
 
 func validateTaints(taints []corev1.Taint, path *field.Path) field.ErrorList {
@@ -138,12 +127,8 @@ func validateTaints(taints []corev1.Taint, path *field.Path) field.ErrorList {
 		if problems := validation.IsValidLabelValue(taint.Value); len(problems) > 0 {
 			errs = append(errs, field.Invalid(at.Child("value"), taint.Value, strings.Join(problems, ";")))
 		}
-		if taint.Effect == "" {
-			errs = append(errs, field.Required(at.Child("effect"), ""))
-		} else {
-			errs = append(errs, kinds.OneOf(at.Child("effect"), taint.Effect,
-				corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)...)
-		}
+		errs = append(errs, kinds.RequireOneOf(at.Child("effect"), taint.Effect,
+			corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)...)
 		identity := corev1.Taint{Key: taint.Key, Effect: taint.Effect}
 		if seen[identity] {
 			duplicate := field.Duplicate(at, taint)

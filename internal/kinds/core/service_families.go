@@ -199,9 +199,7 @@ func validateFamilyFields(spec *corev1.ServiceSpec) field.ErrorList {
 	for i, family := range spec.IPFamilies {
 		errs = append(errs, kinds.OneOf(path.Index(i), family, corev1.IPv4Protocol, corev1.IPv6Protocol)...)
 	}
-	for i, family := range kinds.Repeats(spec.IPFamilies) {
-		errs = append(errs, field.Duplicate(path.Index(i), family))
-	}
+	errs = append(errs, kinds.Unique(path, "", spec.IPFamilies)...)
 	if spec.IPFamilyPolicy != nil {
 		errs = append(errs, kinds.OneOf(field.NewPath("spec", "ipFamilyPolicy"), *spec.IPFamilyPolicy,
 			corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)...)

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -150,6 +151,10 @@ func (p nodePortPicker) isFree(port int32) bool {
 
 // pick returns a free port, or 0.
 func (p nodePortPicker) pick() int32 {
+	if p.DryRun {
+		// A port above the usual range, so that the answer cannot be taken for a reservation.
+		return slices.Max(append(p.own.UnsortedList(), 32768)) + 1
+	}
 	base, size, staticBand := p.NodePorts.Base, p.NodePorts.Size, 0
 	if size > 16 {
 		staticBand = min(max(size/32, 16), 128)

@@ -136,10 +136,7 @@ func validatePortNumbersUnique(spec *corev1.ServiceSpec, path *field.Path) field
 			errs = append(errs, field.Duplicate(nodePortPath(i), key.Port))
 		}
 	}
-	for i, key := range kinds.Repeats(ports) {
-		errs = append(errs, field.Duplicate(path.Index(i), key))
-	}
-	return errs
+	return append(errs, kinds.Unique(path, "", ports)...)
 }
 
 func validateSessionAffinity(spec *corev1.ServiceSpec, path *field.Path) field.ErrorList {

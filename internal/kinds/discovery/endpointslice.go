@@ -64,10 +64,7 @@ func prepareSlice(r *kinds.Request, s, old *discoveryv1.EndpointSlice) {
 
 func validateSlice(_ *kinds.Request, s, old *discoveryv1.EndpointSlice) field.ErrorList {
 	path := field.NewPath("addressType")
-	errs := kinds.OneOf(path, s.AddressType, discoveryv1.AddressTypeFQDN, discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6)
-	if s.AddressType == "" {
-		errs = field.ErrorList{field.Required(path, "")}
-	}
+	errs := kinds.RequireOneOf(path, s.AddressType, discoveryv1.AddressTypeFQDN, discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6)
 	errs = append(errs, validateEndpoints(s, field.NewPath("endpoints"))...)
 	errs = append(errs, validatePorts(s.Ports, field.NewPath("ports"))...)
 	if old != nil {

@@ -136,7 +136,7 @@ func validateBackend(backend *networkingv1.IngressBackend, path *field.Path) fie
 	}
 	errs := kinds.Invalid(path.Child("service", "name"), service.Name, validation.IsDNS1035Label(service.Name))
 	if service.Name == "" {
-		errs = field.ErrorList{field.Required(path.Child("service", "name"), "service name is required")}
+		errs = field.ErrorList{field.Required(path.Child("service", "name"), "")}
 	}
 	switch port, at := service.Port, path.Child("service", "port"); {
 	case port.Name != "" && port.Number != 0:
