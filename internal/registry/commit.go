@@ -62,7 +62,8 @@ func (r *Registry) commit(t Target, obj object.Object, over *store.Entry, dryRun
 		return nil, err
 	}
 	write := store.Write{Key: t.key(), Kind: storedKind(kind), Object: stored, Over: over, DryRun: dryRun}
-	if kind.Allocations != nil {
+	// A dry run reserves nothing, and Allocate has said all that it reports.
+	if kind.Allocations != nil && !dryRun {
 		write.Allocations = kind.Allocations(obj)
 	}
 	// The times of managed fields must not turn a write that changes nothing into a change.
