@@ -22,7 +22,7 @@ func (s *server) serveHealth(w http.ResponseWriter, r *http.Request, route, only
 	var report strings.Builder
 	found, failed := false, false
 	for _, check := range s.Checks {
-		if check.ReadyOnly && route != "readyz" || only != "" && only != check.Name {
+		if check.ReadyOnly && route == "livez" && only == "" || only != "" && only != check.Name {
 			continue
 		}
 		found = true

@@ -124,7 +124,7 @@ func (c *call) serve(info *request.RequestInfo) error {
 	}
 	ofCollection := c.verb == "list" || c.verb == "deletecollection" || c.verb == "create" && t.Subresource == ""
 	acrossNamespaces := t.Kind.Namespaced && t.Namespace == ""
-	if !t.Supports(c.verb) || c.verb != "watch" && (ofCollection != (t.Name == "") || acrossNamespaces && c.verb != "list") {
+	if !t.Supports(c.verb) || c.r.Method == http.MethodHead || c.verb != "watch" && (ofCollection != (t.Name == "") || acrossNamespaces && c.verb != "list") {
 		return respond.NoSuchMethod()
 	}
 	format, err := negotiate(c.r, t, c.verb)

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
+	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
 
@@ -166,10 +168,28 @@ func (c *call) encodeEvent(event registry.Event, first bool) ([]byte, error) {
 		}
 		return c.wrapEvent(event.Type, data)
 	}
+	if event.Type == watch.Bookmark && event.Object.GetAnnotations()[metav1.InitialEventsAnnotationKey] != "" {
+		if err := c.addListBlueprint(event.Object); err != nil {
+			return nil, err
+		}
+	}
 	if event.Type == watch.Bookmark || c.format.as.Kind == asTable {
 		return encode()
 	}
 	return c.watchEvents.get(eventKey{c.target.Kind, c.format, event.Type, event.Object.GetResourceVersion()}, encode)
+}
+
+// addListBlueprint puts an empty list on the bookmark that closes a streamed list. client-go 1.32 fills it in.
+func (c *call) addListBlueprint(bookmark object.Object) error {
+	kind := c.target.Kind.GroupVersion.WithKind(c.target.Kind.ListName)
+	if c.format.as.Kind == asMetadata {
+		kind = c.format.as.GroupVersion().WithKind(asMetadataList)
+	}
+	empty, err := c.format.encode(&metav1.List{}, kind)
+	annotations := bookmark.GetAnnotations()
+	annotations["kubernetes.io/initial-events-list-blueprint"] = base64.StdEncoding.EncodeToString(empty)
+	bookmark.SetAnnotations(annotations)
+	return err
 }
 
 func (c *call) wrapEvent(eventType watch.EventType, encoded []byte) ([]byte, error) {

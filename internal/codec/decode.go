@@ -10,6 +10,9 @@ import (
 	"sigs.k8s.io/json"
 )
 
+// SyntaxError means that data is not of its media type at all.
+type SyntaxError struct{ error }
+
 // Decode fills an empty object from data of one of the three media types, and returns the type that the data
 // states. If strict is set, it also returns the unknown and repeated fields.
 func Decode(data []byte, mediaType string, into runtime.Object, strict bool) (stated schema.GroupVersionKind, complaints []error, err error) {
@@ -19,7 +22,7 @@ func Decode(data []byte, mediaType string, into runtime.Object, strict bool) (st
 	case runtime.ContentTypeYAML:
 		var complaint error
 		if data, complaint, err = YAMLToJSON(data, strict); err != nil {
-			return stated, nil, err
+			return stated, nil, SyntaxError{err}
 		}
 		if complaint != nil {
 			complaints = append(complaints, complaint)
@@ -49,7 +52,7 @@ func DecodeJSON(data []byte, into any, strict bool) (complaints []error, err err
 
 func describeSyntax(err error) error {
 	if syntax, _ := json.SyntaxErrorOffset(err); syntax {
-		return fmt.Errorf("couldn't get version/kind; json parse error: %w", err)
+		return SyntaxError{fmt.Errorf("couldn't get version/kind; json parse error: %w", err)}
 	}
 	return err
 }
@@ -57,7 +60,7 @@ func describeSyntax(err error) error {
 func decodeProtobuf(data []byte, into runtime.Object) (schema.GroupVersionKind, []error, error) {
 	raw, stated, err := OpenEnvelope(data)
 	if err != nil {
-		return stated, nil, err
+		return stated, nil, SyntaxError{err}
 	}
 	message, ok := into.(Message)
 	if !ok {

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -29,4 +30,24 @@ func Required(path *field.Path, value string) field.ErrorList {
 		return nil
 	}
 	return field.ErrorList{field.Required(path, "")}
+}
+
+// RewordOwnerErrors gives apimachinery's errors about owner references the type, path and text that they have in
+// Kubernetes 1.32.
+func RewordOwnerErrors(errs field.ErrorList) {
+	const owners = "ownerReferences"
+	for _, err := range errs {
+		parent, element, found := strings.Cut(err.Field, owners+"[")
+		if !found {
+			continue
+		}
+		_, child, _ := strings.Cut(element, "]")
+		if err.Field = parent + owners + child; child == "" {
+			continue
+		}
+		if err.Type == field.ErrorTypeRequired {
+			err.Type, err.BadValue = field.ErrorTypeInvalid, ""
+		}
+		err.Detail = strings.Replace(child[1:], "apiVersion", "version", 1) + " must not be empty"
+	}
 }

@@ -42,7 +42,7 @@ func (r *Registry) settle(ctx context.Context, w *Write, obj, old object.Object)
 		errs = append(errs, rules.Validate(request, obj, old)...)
 	}
 	if len(errs) > 0 {
-		return apierrors.NewInvalid(kind.GroupVersionKind().GroupKind(), obj.GetName(), errs)
+		return Invalid(kind.GroupVersionKind().GroupKind(), obj.GetName(), errs)
 	}
 	if rules.Warn != nil {
 		for _, text := range rules.Warn(request, obj, old) {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -40,7 +41,7 @@ func (r *Registry) decode(kind *kinds.Kind, mediaType string, data []byte, stric
 	obj = kind.New()
 	stated, complaints, err = codec.Decode(data, mediaType, obj, strict)
 	if err != nil {
-		if !strings.HasPrefix(err.Error(), "couldn't get") {
+		if _, malformed := errors.AsType[codec.SyntaxError](err); !malformed {
 			stated = kind.GroupVersionKind()
 		}
 		return nil, stated, nil, err

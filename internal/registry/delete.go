@@ -47,7 +47,7 @@ func (r *Registry) validateDeleteOptions(options *metav1.DeleteOptions) error {
 		options.IgnoreStoreReadErrorWithClusterBreakingPotential = nil
 	}
 	if errs := metavalidation.ValidateDeleteOptions(options); len(errs) > 0 {
-		return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
+		return Invalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
 	}
 	return nil
 }
@@ -218,7 +218,7 @@ func (r *Registry) DeleteCollection(ctx context.Context, t Target, query Query, 
 // notCorrupt refuses an unsafe delete. Every object in memory was readable, or the server would not have started.
 func notCorrupt(t Target) error {
 	resource := t.Kind.GroupResource()
-	return apierrors.NewInvalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, t.Name, field.ErrorList{
+	return Invalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, t.Name, field.ErrorList{
 		field.Invalid(field.NewPath("ignoreStoreReadErrorWithClusterBreakingPotential"), true, "is exclusively used to delete corrupt object(s), try again by removing this option"),
 	})
 }

@@ -89,10 +89,7 @@ func (r *Registry) snapshotFor(t Target, query *Query) (*store.Snapshot, string,
 	if query.Continue != "" {
 		return r.resume(t, query)
 	}
-	revision, err := r.reachedRevision(t.Kind, query.ResourceVersion)
-	if apierrors.IsInvalid(err) {
-		return nil, "", apierrors.NewBadRequest("invalid resource version: " + strconv.Quote(query.ResourceVersion))
-	}
+	revision, err := r.reachedRevision(query.ResourceVersion)
 	if err != nil {
 		return nil, "", err
 	}

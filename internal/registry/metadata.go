@@ -114,6 +114,7 @@ func validateMetadata(kind *kinds.Kind, obj, old object.Object) field.ErrorList 
 		}
 		return validPathSegment(name, prefix)
 	}, path)
+	kinds.RewordOwnerErrors(errs)
 	if old != nil {
 		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, path)...)
 	}

@@ -53,7 +53,12 @@ func (r *Registry) Patch(ctx context.Context, w Write, patchType types.PatchType
 		}
 		if err != nil {
 			shown := string(patched[:min(len(patched), 16<<10)])
-			return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), shown, err.Error())})
+			if patchType == types.StrategicMergePatchType {
+				var parsed map[string]any
+				_ = json.Unmarshal(patch, &parsed) // parsePatch has checked it
+				shown = fmt.Sprint(parsed)
+			}
+			return nil, Invalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), shown, err.Error())})
 		}
 		if err := checkName(w.Target, obj); err != nil {
 			return nil, err
@@ -134,9 +139,6 @@ func (r *Registry) apply(ctx context.Context, w Write, patch []byte, force bool)
 		object.ClearKind(obj)
 		if _, err := r.prune(kind, obj); err != nil {
 			return nil, err
-		}
-		if obj.GetName() == "" {
-			obj.SetName(w.Name)
 		}
 		return obj, checkName(w.Target, obj)
 	})

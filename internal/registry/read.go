@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -24,7 +23,7 @@ func (r *Registry) Get(ctx context.Context, t Target, resourceVersion string) (o
 		}
 		return nil, apierrors.NewNotFound(t.Kind.GroupResource(), t.Name)
 	}
-	if _, err := r.reachedRevision(t.Kind, resourceVersion); err != nil {
+	if _, err := r.reachedRevision(resourceVersion); err != nil {
 		return nil, err
 	}
 	_, obj, err := r.current(t)
@@ -69,22 +68,20 @@ func served(kind *kinds.Kind, stored []object.Object) ([]object.Object, error) {
 	return kind.Storage.From(stored)
 }
 
-func parseRevision(kind *kinds.Kind, resourceVersion string) (int64, error) {
+func parseRevision(resourceVersion string) (int64, error) {
 	if resourceVersion == "" {
 		return 0, nil
 	}
 	revision, err := strconv.ParseUint(resourceVersion, 10, 63)
 	if err != nil {
-		return 0, apierrors.NewInvalid(schema.GroupKind{Group: kind.GroupVersion.Group, Kind: kind.Resource}, "", field.ErrorList{
-			field.Invalid(field.NewPath("resourceVersion"), resourceVersion, err.Error()),
-		})
+		return 0, field.Invalid(field.NewPath("resourceVersion"), resourceVersion, err.Error())
 	}
 	return int64(revision), nil
 }
 
 // reachedRevision refuses a version from the future, in the form on which clients list again.
-func (r *Registry) reachedRevision(kind *kinds.Kind, resourceVersion string) (int64, error) {
-	revision, err := parseRevision(kind, resourceVersion)
+func (r *Registry) reachedRevision(resourceVersion string) (int64, error) {
+	revision, err := parseRevision(resourceVersion)
 	if err != nil || revision == 0 {
 		return 0, err
 	}

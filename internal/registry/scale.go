@@ -5,7 +5,6 @@ import (
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -22,7 +21,7 @@ var ScaleKind = kinds.Define(kinds.Spec[*autoscalingv1.Scale]{
 	Info:  kinds.Info{GroupVersion: autoscalingv1.SchemeGroupVersion, Name: "Scale", Resource: "scale"},
 	Rules: kinds.Rules[*autoscalingv1.Scale]{Verbs: []string{"get", "patch", "update"}},
 	Columns: []kinds.Column[*autoscalingv1.Scale]{
-		kinds.NameColumn[*autoscalingv1.Scale](),
+		{Name: "Name", Cell: func(s *autoscalingv1.Scale, _ time.Time) any { return s.Name }},
 		{Name: "Desired", Type: "integer", Cell: func(s *autoscalingv1.Scale, _ time.Time) any { return s.Spec.Replicas }},
 		{Name: "Available", Type: "integer", Cell: func(s *autoscalingv1.Scale, _ time.Time) any { return s.Status.Replicas }},
 		kinds.AgeColumn[*autoscalingv1.Scale](),
@@ -63,7 +62,7 @@ func (r *Registry) updateScale(ctx context.Context, w *Write, entry *store.Entry
 	}
 	scale := edited.(*autoscalingv1.Scale)
 	if errs := apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas")); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(ScaleKind.GroupVersionKind().GroupKind(), w.Name, errs)
+		return nil, Invalid(ScaleKind.GroupVersionKind().GroupKind(), w.Name, errs)
 	}
 	if err := checkVersion(w.Target, scale, old); err != nil {
 		return nil, err

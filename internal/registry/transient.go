@@ -59,7 +59,7 @@ func (r *Registry) Post(ctx context.Context, w Write, obj object.Object) (runtim
 	}
 	if kind.Validate != nil {
 		if errs := kind.Validate(request, obj, nil); len(errs) > 0 {
-			return nil, apierrors.NewInvalid(kind.GroupVersionKind().GroupKind(), obj.GetName(), errs)
+			return nil, Invalid(kind.GroupVersionKind().GroupKind(), obj.GetName(), errs)
 		}
 	}
 	if err := r.approve(ctx, w.createReview(), obj, nil); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,8 +33,9 @@ func (r *Registry) Update(ctx context.Context, w Write, obj object.Object) (Resu
 	}
 	return r.update(ctx, w, w.Kind.CreateOnUpdate, func(live object.Object) (object.Object, error) {
 		if uid := sent.GetUID(); uid != "" && live != nil && uid != live.GetUID() {
-			return nil, apierrors.NewConflict(w.Kind.GroupResource(), w.Name,
-				fmt.Errorf("Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, live.GetUID()))
+			return nil, apierrors.NewConflict(w.Kind.GroupResource(), w.Name, fmt.Errorf(
+				"StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s",
+				path.Join("/registry", w.Kind.Resource, w.Namespace, w.Name), uid, live.GetUID()))
 		}
 		// Tracking is the costly step, and a stale write would be refused after it anyway.
 		if live != nil && sent.GetResourceVersion() != "" {
@@ -72,7 +74,7 @@ func (r *Registry) createByUpdate(ctx context.Context, w Write, edit edit) (obje
 	}
 	if uid := obj.GetUID(); uid != "" {
 		return nil, apierrors.NewConflict(w.Kind.GroupResource(), w.Name,
-			fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", uid))
+			fmt.Errorf("uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
 	}
 	if w.MayCreate != nil {
 		if err := w.MayCreate(); err != nil {
@@ -119,8 +121,8 @@ func checkVersion(t Target, obj, old object.Object) error {
 		return nil
 	case "", "0":
 		if t.Kind.RequireVersion && !t.isScale() {
-			return apierrors.NewInvalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, t.Name, field.ErrorList{
-				field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"),
+			return Invalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, t.Name, field.ErrorList{
+				field.Invalid(field.NewPath("metadata", "resourceVersion"), uint64(0), "must be specified for an update"),
 			})
 		}
 		obj.SetResourceVersion(old.GetResourceVersion())

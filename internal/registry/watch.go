@@ -31,7 +31,7 @@ func (r *Registry) Watch(t Target, query Query) (*Watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, err := parseRevision(t.Kind, query.ResourceVersion)
+	revision, err := parseRevision(query.ResourceVersion)
 	if err != nil {
 		return nil, err
 	}

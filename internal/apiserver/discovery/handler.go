@@ -89,6 +89,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		document = find(groups, parts[1], parts[2:])
 	}
+	if document == nil && len(parts) > 2 && find(groups, parts[1], nil) != nil {
+		respond.Error(w, r, respond.NoSuchRoute())
+		return
+	}
 	if document == nil {
 		http.NotFound(w, r)
 		return

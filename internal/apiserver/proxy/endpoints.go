@@ -62,11 +62,11 @@ func podBehind(ctx context.Context, c client.Interface, namespace, name, port st
 
 // endpointsOf returns, shuffled, the ready endpoints of a Service's port, which is a name or a number.
 func endpointsOf(ctx context.Context, c client.Interface, namespace, name, port string) ([]endpoint, error) {
+	service, err := client.Services.On(c).Get(ctx, namespace, name)
+	if err != nil {
+		return nil, err
+	}
 	if number, err := strconv.ParseInt(port, 10, 32); err == nil {
-		service, err := client.Services.On(c).Get(ctx, namespace, name)
-		if err != nil {
-			return nil, err
-		}
 		i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return int64(p.Port) == number })
 		if i < 0 {
 			return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("no service port %d found for service %q", number, name))

@@ -1,0 +1,45 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Invalid is the 422 error. It shows refused values in Go syntax, as Kubernetes 1.32 does and people match on,
+// where the current apimachinery would show JSON.
+func Invalid(kind schema.GroupKind, name string, errs field.ErrorList) error {
+	for _, err := range errs {
+		if _, omitted := err.BadValue.(field.OmitValueType); !omitted {
+			err.BadValue = inGoSyntax(err.BadValue)
+		}
+	}
+	return apierrors.NewInvalid(kind, name, errs)
+}
+
+func inGoSyntax(value any) any {
+	if pointer := reflect.ValueOf(value); pointer.Kind() == reflect.Pointer {
+		if value = nil; !pointer.IsNil() {
+			value = pointer.Elem().Interface()
+		}
+	}
+	switch value := value.(type) {
+	case nil:
+		return "null"
+	case string, bool, int32, int64, float32, float64:
+		return value
+	case fmt.Stringer:
+		return verbatim(value.String())
+	}
+	return verbatim(fmt.Sprintf("%#v", value))
+}
+
+// verbatim refuses to be JSON, which makes a field error print it as it is.
+type verbatim string
+
+func (verbatim) MarshalJSON() ([]byte, error) { return nil, errors.ErrUnsupported }
+func (v verbatim) String() string             { return string(v) }
