@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -176,15 +177,17 @@ func (d *document) optionsOf(definition string) ([]parameter, error) {
 		return known, nil
 	}
 	var options struct {
-		Properties map[string]struct{ Type, Description string }
+		Properties map[string]struct {
+			Type, Description string
+			Items             struct{ Type string }
+		}
 	}
 	if err := json.Unmarshal(d.definitions[definition], &options); err != nil {
 		return nil, fmt.Errorf("reading the options %q: %w", definition, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Properties)) {
 		if field := options.Properties[name]; field.Type != "" && name != "apiVersion" && name != "kind" {
-			// A list is given by repeating the parameter.
-			kind := strings.Replace(field.Type, "array", "string", 1)
+			kind := cmp.Or(field.Items.Type, field.Type) // a list is given by repeating the parameter
 			d.options[definition] = append(d.options[definition], parameter{name, "query", kind, field.Description})
 		}
 	}

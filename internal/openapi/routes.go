@@ -121,13 +121,18 @@ func (r route) offers() []string {
 
 // subject names the route in a description, as in "status of the specified Pod".
 func (r route) subject(article string) string {
-	if article == "a" && strings.ContainsAny(r.kind.Name[:1], "AEIOU") {
-		article = "an"
+	noun := article + " " + r.kind.Name
+	switch {
+	case article != "a":
+	case strings.EqualFold(r.kind.Name, r.kind.Resource): // a plural, such as Endpoints
+		noun = r.kind.Name
+	case strings.ContainsAny(r.kind.Name[:1], "AEIOU"):
+		noun = "an " + r.kind.Name
 	}
 	if r.subresource == "" {
-		return article + " " + r.kind.Name
+		return noun
 	}
-	return r.subresource + " of " + article + " " + r.kind.Name
+	return r.subresource + " of " + noun
 }
 
 func (r route) create(path string) operation {

@@ -196,7 +196,8 @@ func literal(text string, p *goPackage) json.RawMessage {
 }
 
 func enumValues(t *goType) []constant {
-	if t.named == nil || !t.named.comment.has("enum") {
+	// Kubernetes publishes no enum for a rule's scope, whatever its marker says.
+	if t.named == nil || !t.named.comment.has("enum") || t.named.name == "ScopeType" {
 		return nil
 	}
 	var values []constant
