@@ -93,7 +93,9 @@ func Home(scope string) (Group, error) {
 	if err != nil || !g.Unified {
 		return g, err
 	}
-	if _, err := os.Stat("/run/systemd/system"); err == nil && !delegated(g) {
+	ours := delegated(g)
+	if _, err := os.Stat("/run/systemd/system"); err == nil && !ours {
+		ours = true
 		if g, err = enterScope(scope + ".scope"); err != nil {
 			return Group{}, fmt.Errorf("get a cgroup from systemd: %w; start Pinnace with `systemd-run --scope -p Delegate=yes`", err)
 		}
@@ -101,7 +103,7 @@ func Home(scope string) (Group, error) {
 	if _, err := os.Stat(g.file("", "cgroup.type")); errors.Is(err, fs.ErrNotExist) {
 		return g, nil // The machine's root group may have both processes and children.
 	}
-	if g.Path != "/" && (path.Base(g.Path) == leafName || !delegated(g) && len(words(g.file("", "cgroup.procs"))) > 1) {
+	if g.Path != "/" && (path.Base(g.Path) == leafName || !ours && len(words(g.file("", "cgroup.procs"))) > 1) {
 		return g.Child(".."), nil // The group is shared with processes that are not ours to move.
 	}
 	return g, vacate(g)

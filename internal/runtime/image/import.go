@@ -10,8 +10,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -44,7 +46,10 @@ func newIncoming(rawConfig []byte, layerCount int) (*incoming, error) {
 	in := &incoming{diffIDs: config.RootFS.DiffIDs, files: make([]string, layerCount), Image: Image{
 		Image:        runtime.Image{ID: digestOf(rawConfig), User: c.User},
 		Architecture: config.Architecture,
-		Config:       Config{Entrypoint: c.Entrypoint, Cmd: c.Cmd, Env: c.Env, WorkingDir: c.WorkingDir, StopSignal: c.StopSignal},
+		Config: Config{
+			Entrypoint: c.Entrypoint, Cmd: c.Cmd, Env: c.Env, WorkingDir: c.WorkingDir, StopSignal: c.StopSignal,
+			Volumes: slices.Sorted(maps.Keys(c.Volumes)),
+		},
 	}}
 	// A layer is named for all those below it too, because what it unpacks to depends on them.
 	chain := ""

@@ -32,6 +32,8 @@ type Image struct {
 type Config struct {
 	Entrypoint, Cmd, Env   []string
 	WorkingDir, StopSignal string
+	// Volumes are folders that the image expects to be writable.
+	Volumes []string
 }
 
 // ShortID is the start of the ID, which the store accepts as a name.

@@ -153,13 +153,15 @@ func TestImageSuppliesDefaultsAndFiles(t *testing.T) {
 		}
 		f.load("deep", runtimetest.AppImage(t, v1.Config{
 			Entrypoint: []string{"app", "echo entry"}, Cmd: []string{"echo cmd $A $B", "pwd", "id"},
-			Env: []string{"A=image", "B=image"}, WorkingDir: "/d", User: "web",
+			Env: []string{"A=image", "B=image"}, WorkingDir: "/d", User: "web", Volumes: map[string]struct{}{"/tmp": {}},
 		}, layers...))
 		pod := f.pod(podConfig{})
 		equal(t, "defaults", f.run(pod, config{Image: "deep", Env: []string{"B=first", "B=pod"}}), "entry\ncmd image pod\n/d\n1000 1000 [1000 2000]\n")
 		equal(t, "arguments", f.run(pod, config{Image: "deep", WorkingDir: "/new"}, "pwd"), "entry\n/new\n")
 		equal(t, "command", f.run(pod, config{Image: "deep", Command: []string{"app", "echo own"}}), "own\n")
 		equal(t, "files", f.run(pod, config{Image: "deep"}, "ls /d", "ls /o", "stat /tmp", "cat /depth"), "entry\nkept\nnew\ndtrwxrwxrwx\n119\n")
+		readOnly := config{Image: "deep", Security: runtime.Security{ReadOnlyRoot: true}}
+		equal(t, "volume", f.run(pod, readOnly, "write /tmp/g x", "ls /tmp"), "entry\nf\ng\n")
 
 		writer := f.serving(pod, config{}, "write /etc/passwd changed")
 		contains(t, f.run(pod, config{}, "cat /etc/passwd"), "root:x")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/mountinfo"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
@@ -99,6 +100,29 @@ func (s *sandbox) standardMounts(security runtime.Security) []specs.Mount {
 		mounts = append(mounts, bind(filepath.Join(s.dir, name), "/etc/"+name, "rprivate", access(security.ReadOnlyRoot)))
 	}
 	return mounts
+}
+
+// addImageVolumes makes the image's volumes that no mount covers. Under a read-only root each is bound onto itself,
+// which keeps it writable.
+func addImageVolumes(spec *specs.Spec, root string, volumes []string, mounts []runtime.Mount) error {
+	for _, volume := range volumes {
+		volume = path.Join("/", volume)
+		covers := func(m runtime.Mount) bool { return inside(path.Join("/", m.ContainerPath), volume) }
+		if volume == "/" || slices.ContainsFunc(mounts, covers) {
+			continue
+		}
+		dir, err := securejoin.SecureJoin(root, volume)
+		if err == nil {
+			err = os.MkdirAll(dir, 0o755)
+		}
+		if err != nil {
+			return fmt.Errorf("make the image's volume %s: %w", volume, err)
+		}
+		if spec.Root.Readonly && dir != root {
+			spec.Mounts = append(spec.Mounts, bind(dir, volume, "rprivate", "rw"))
+		}
+	}
+	return nil
 }
 
 // addMounts lets each mount replace a standard one, and puts parents before their children.

@@ -48,7 +48,11 @@ func (n *node) buildSpec(c *container, config runtime.ContainerConfig, image ima
 	if spec.Process, err = buildProcess(config, image.Config, s.record.Hostname); err != nil {
 		return nil, false, err
 	}
-	if spec.Process.User, err = resolveUser(filepath.Join(c.bundle(), rootDir), image.User, config.Security); err != nil {
+	root := filepath.Join(c.bundle(), rootDir)
+	if spec.Process.User, err = resolveUser(root, image.User, config.Security); err != nil {
+		return nil, false, err
+	}
+	if err := addImageVolumes(spec, root, image.Config.Volumes, config.Mounts); err != nil {
 		return nil, false, err
 	}
 	peer, err := n.pidNamespacePeer(s, config.PIDNamespaceOf)

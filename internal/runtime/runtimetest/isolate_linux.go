@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -50,32 +51,64 @@ func Isolate(t *testing.T, test func(t *testing.T)) {
 		test(t)
 		return
 	}
+	flags := []string{"-test.v", "-test.run=" + exactly(t.Name())}
+	if deadline, ok := t.Deadline(); ok {
+		// The inner timeout comes first, for its stack traces are the ones that matter.
+		flags = append(flags, "-test.timeout="+(time.Until(deadline)*9/10).String())
+	}
+	switch output := runIsolated(t, flags...); {
+	case strings.Contains(output, "--- SKIP: "+t.Name()+" "):
+		t.Skip(output)
+	case !strings.Contains(output, "--- PASS: "+t.Name()+" "):
+		t.Fatalf("the isolated test did not run:\n%s", output)
+	case testing.Verbose():
+		t.Log(output)
+	}
+}
+
+// IsolateBenchmark is Isolate for a benchmark, which must use b.Loop. The copy's figures are reported as its own.
+func IsolateBenchmark(b *testing.B, benchmark func(b *testing.B)) {
+	if os.Getenv(isolatedVariable) != "" {
+		benchmark(b)
+		return
+	}
+	var output string
+	for b.Loop() {
+		output = runIsolated(b, "-test.run=^$", "-test.bench="+exactly(b.Name()), "-test.benchtime=30x")
+	}
+	for _, figure := range regexp.MustCompile(`\t *([0-9.]+) (\S+)`).FindAllStringSubmatch(output, -1) {
+		value, err := strconv.ParseFloat(figure[1], 64)
+		check(b, err)
+		b.ReportMetric(value, figure[2])
+	}
+}
+
+func exactly(name string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
+}
+
+func runIsolated(t testing.TB, flags ...string) string {
+	t.Helper()
 	NeedRoot(t)
 	if _, err := exec.LookPath("runc"); err != nil {
 		if _, err := exec.LookPath("crun"); err != nil {
 			unavailable(t, "this test needs runc on PATH; `make test` builds one")
 		}
 	}
-	child := isolatedCommand(t)
+	child := isolatedCommand(t, flags)
 	// The parent-death signal belongs to the thread that forks, so that thread must stay.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	output, err := child.CombinedOutput()
-	switch text := string(output); {
-	case errors.Is(err, unix.EPERM):
+	if errors.Is(err, unix.EPERM) {
 		unavailable(t, "this test needs the privilege to make namespaces")
-	case err != nil:
-		t.Fatalf("%v\n%s", err, text)
-	case strings.Contains(text, "--- SKIP: "+t.Name()+" "):
-		t.Skip(text)
-	case !strings.Contains(text, "--- PASS: "+t.Name()+" "):
-		t.Fatalf("the isolated test did not run:\n%s", text)
-	case testing.Verbose():
-		t.Log(text)
+	} else if err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
+	return string(output)
 }
 
-func isolatedCommand(t *testing.T) *exec.Cmd {
+func isolatedCommand(t testing.TB, flags []string) *exec.Cmd {
 	// Temporary files go where they can be removed after the mounts on them have vanished.
 	scratch, err := os.MkdirTemp("", "isolated")
 	check(t, err)
@@ -86,20 +119,11 @@ func isolatedCommand(t *testing.T) *exec.Cmd {
 	app := filepath.Join(scratch, "app")
 	check(t, os.WriteFile(app, program, 0o755))
 
-	levels := strings.Split(t.Name(), "/")
-	for i, level := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
-	}
 	self, err := os.Executable()
 	check(t, err)
-	args := []string{initName, newCgroup(t), self, "-test.v", "-test.run=" + strings.Join(levels, "/")}
-	if deadline, ok := t.Deadline(); ok {
-		// The inner timeout comes first, for its stack traces are the ones that matter.
-		args = append(args, "-test.timeout="+(time.Until(deadline)*9/10).String())
-	}
 	return &exec.Cmd{
 		Path: self,
-		Args: args,
+		Args: append([]string{initName, newCgroup(t), self}, flags...),
 		Env:  append(os.Environ(), isolatedVariable+"=1", appVariable+"="+app, "TMPDIR="+scratch),
 		SysProcAttr: &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
@@ -109,7 +133,7 @@ func isolatedCommand(t *testing.T) *exec.Cmd {
 }
 
 // newCgroup makes a group for the test, and returns as JSON the leaf in it where its processes begin.
-func newCgroup(t *testing.T) string {
+func newCgroup(t testing.TB) string {
 	home, err := cgroupHome()
 	if err != nil {
 		unavailable(t, err.Error())
