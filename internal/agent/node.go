@@ -29,6 +29,7 @@ type node struct {
 	workers    map[types.UID]*worker
 	claims     map[types.UID]claim
 	deferred   map[*worker]struct{} // wait for room to resize
+	lastBeat   time.Time
 	started    bool
 	silent     bool
 	drainLimit *time.Duration

@@ -191,6 +191,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 	n.agent.heartbeats.AddAfter(n, leaseRenewal)
 	if !n.instant {
 		n.agent.reports.Add(n)
+		n.noticeSleep()
 	}
 	node, err := client.Nodes.On(n.client).Get(ctx, "", n.name)
 	if err != nil {
@@ -209,6 +210,19 @@ func (n *node) heartbeat(ctx context.Context) error {
 	}
 	_, err = write(ctx, lease)
 	return err
+}
+
+// noticeSleep has the pods look at their tokens after the machine has slept, during which no timer ran.
+func (n *node) noticeSleep() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := time.Now().Round(0)
+	if !n.lastBeat.IsZero() && now.Sub(n.lastBeat) > leaseSeconds*time.Second {
+		for _, w := range n.workers {
+			w.post(w.refresh)
+		}
+	}
+	n.lastBeat = now
 }
 
 func ignoreNotFound(err error) error {

@@ -17,7 +17,7 @@ import (
 type Node struct {
 	IP      string
 	Runtime string // the scheme of container IDs
-	// ShowResources reports each running container's resources, as in-place resize requires.
+	// ShowResources reports each container's resources, as in-place resize requires.
 	ShowResources bool
 }
 
@@ -116,7 +116,7 @@ func (r reporter) containerStatus(m Member) corev1.ContainerStatus {
 		status.ContainerID, status.RestartCount = r.containerID(c.current), int32(c.current.Attempt)
 		status.Image, status.ImageID = c.current.Image, c.current.ImageRef
 	}
-	if r.node.ShowResources && c.running() && m.Role != Ephemeral {
+	if r.node.ShowResources && (m.Role == Main && c.current != nil || m.Role == Sidecar && c.running()) {
 		status.Resources = &corev1.ResourceRequirements{Requests: m.Resources.Requests, Limits: m.Resources.Limits}
 	}
 	status.State, status.LastTerminationState = r.stateOf(c.current), r.stateOf(c.previous)

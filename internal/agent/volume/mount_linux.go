@@ -14,11 +14,15 @@ import (
 )
 
 // mountMemory does nothing if dir is a mount point already.
-func mountMemory(dir string, size int64) error {
+func mountMemory(dir string, group int, size int64) error {
 	if mounted, err := mountinfo.Mounted(dir); err != nil || mounted {
 		return err
 	}
-	return os.NewSyscallError("mount tmpfs", unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprintf("size=%d,mode=700", size)))
+	options := fmt.Sprintf("size=%d,mode=1777", size)
+	if group != noOwner {
+		options = fmt.Sprintf("size=%d,mode=3777,gid=%d", size, group)
+	}
+	return os.NewSyscallError("mount tmpfs", unix.Mount("tmpfs", dir, "tmpfs", 0, options))
 }
 
 // pinSubPath binds a path inside a volume to pin. Containers can rewrite the volume meanwhile, so the kernel resolves

@@ -174,7 +174,8 @@ func requestToken(ctx context.Context, c client.Interface, pod *corev1.Pod, sour
 	}
 	status := answer.(*authenticationv1.TokenRequest).Status
 	life := time.Until(status.ExpirationTimestamp.Time)
-	return token{text: status.Token, expiresAt: status.ExpirationTimestamp.Time, renewAt: time.Now().Add(min(life/5*4, maxTokenAge))}, nil
+	renewAt := time.Now().Round(0).Add(min(life/5*4, maxTokenAge)) // by the wall clock, which goes on while a laptop sleeps
+	return token{text: status.Token, expiresAt: status.ExpirationTimestamp.Time, renewAt: renewAt}, nil
 }
 
 // soleUser is the user as which all of a pod's containers run, or noOwner if that is not known to be one.

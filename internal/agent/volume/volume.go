@@ -132,31 +132,28 @@ func ReadOnly(v corev1.Volume) bool {
 }
 
 // makeFolder backs the folder with that many bytes of memory, or with the disk for 0. One that an earlier process
-// made is left as it is.
+// made keeps the owner and mode that its pod gave it.
 func makeFolder(dir string, group int, memory int64) error {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
-		return err
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		// No volume's name has a dot, and the rename keeps a crash from leaving a folder with the wrong mode.
+		draft, mode := dir+".new", fs.FileMode(0o777)
+		if group != noOwner {
+			mode |= fs.ModeSetgid
+		}
+		if err := os.MkdirAll(draft, 0o750); err != nil {
+			return err
+		}
+		if err := errors.Join(os.Chown(draft, noOwner, group), os.Chmod(draft, mode)); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, dir); err != nil {
+			return err
+		}
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	mode := fs.FileMode(0o777)
 	if memory > 0 {
-		if err := mountMemory(dir, memory); err != nil {
-			return err
-		}
-		mode |= fs.ModeSticky
+		return mountMemory(dir, group, memory)
 	}
-	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
-		return err
-	}
-	if group != noOwner {
-		if err := os.Chown(dir, noOwner, group); err != nil {
-			return err
-		}
-		mode |= fs.ModeSetgid
-	}
-	return os.Chmod(dir, mode)
+	return nil
 }
 
 func checkHostPath(source *corev1.HostPathVolumeSource) error {

@@ -1,13 +1,23 @@
 package volume
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
 
@@ -42,6 +52,61 @@ func TestPublishReplacesAllFilesAndLeavesNoOldOnes(t *testing.T) {
 	if err := publish(dir, map[string]file{"../out": {}}, noOwner); err == nil || !published(dir, second) {
 		t.Errorf("a path out of the volume must fail and change nothing; got %v", err)
 	}
+}
+
+func TestAFolderKeepsTheModeThatItsPodGaveIt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	for _, want := range []os.FileMode{0o777, 0o700} {
+		check(t, makeFolder(dir, noOwner, 0))
+		if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != want {
+			t.Fatalf("got %v, %v; want mode %v", info, err, want)
+		}
+		check(t, os.Chmod(dir, 0o700))
+	}
+}
+
+// issuer numbers its tokens, which last an hour.
+type issuer struct {
+	client.Interface
+	issued int
+	err    error
+}
+
+func (i *issuer) Post(context.Context, client.Resource, string, string, string, client.Object) (runtime.Object, error) {
+	if i.err == nil {
+		i.issued++
+	}
+	status := authenticationv1.TokenRequestStatus{Token: fmt.Sprint(i.issued), ExpirationTimestamp: metav1.NewTime(time.Now().Add(time.Hour))}
+	return &authenticationv1.TokenRequest{Status: status}, i.err
+}
+
+func TestTokensAreRenewedBeforeTheyExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &issuer{}
+		set := NewSet(t.TempDir(), server)
+		v := corev1.Volume{Name: "v"}
+		v.Projected = &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token"}}}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{v}, Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "v"}}}}}}
+		sources, onDisk := podenv.Sources{Facts: podenv.Facts{Pod: pod}}, int64(0)
+		for _, step := range []struct {
+			after, next time.Duration
+			err         error
+			token       string
+		}{
+			{0, 48 * time.Minute, nil, "1"},
+			{47 * time.Minute, time.Minute, nil, "1"},
+			{time.Minute, 10 * time.Second, errors.New("unavailable"), "1"},
+			{10 * time.Second, 48 * time.Minute, nil, "2"},
+		} {
+			time.Sleep(step.after)
+			server.err = step.err
+			renewAt, err := set.Sync(t.Context(), sources, onDisk)
+			if check(t, err); time.Until(renewAt) != step.next {
+				t.Errorf("the next renewal is in %v, want %v", time.Until(renewAt), step.next)
+			}
+			expectFile(t, filepath.Join(set.path(v), "token"), step.token)
+		}
+	})
 }
 
 func TestSubPathStaysInItsVolume(t *testing.T) {

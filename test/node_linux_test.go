@@ -1,0 +1,245 @@
+package test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/nftables"
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
+)
+
+// TestNode runs each script in testdata/node on real containers, in namespaces of its own. A script finds
+// $KUBECONFIG and $PINNACE_DIR set, and the image app:1 in app.tar. That image's arguments are steps, which
+// internal/runtime/runtimetest/testapp lists.
+func TestNode(t *testing.T) {
+	scripts, err := filepath.Glob("testdata/node/*.txtar")
+	if err != nil || len(scripts) == 0 {
+		t.Fatalf("no scripts: %v", err)
+	}
+	for _, script := range scripts {
+		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
+			t.Parallel()
+			runtimetest.Isolate(t, func(t *testing.T) { runNodeScript(t, script) })
+		})
+	}
+}
+
+func runNodeScript(t *testing.T, script string) {
+	image := runtimetest.AppImage(t, v1.Config{})
+	testscript.Run(t, testscript.Params{
+		Files: []string{script},
+		Setup: func(env *testscript.Env) error {
+			dir := filepath.Join(env.WorkDir, "cluster")
+			env.Setenv("PINNACE_DIR", dir)
+			env.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
+			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("PATH", filepath.Dir(os.Getenv(programVariable))+":"+os.Getenv("PATH"))
+			env.Defer(func() { finishNodeScript(t, env) })
+			return os.WriteFile(filepath.Join(env.WorkDir, "app.tar"), runtimetest.Archive(t, image, "app:1"), 0o644)
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
+			// registry serves the image as $REGISTRY/private:1 to the user "me" with the password "secret",
+			// slowly until the file "hurry" exists.
+			"registry": func(ts *testscript.TestScript, _ bool, _ []string) {
+				address := runtimetest.Registry(t, trickleUntil(ts.MkAbs("hurry")), requireLogin)
+				runtimetest.Push(t, address+"/private:1", image, remote.WithAuth(&authn.Basic{Username: "me", Password: "secret"}))
+				ts.Setenv("REGISTRY", address)
+			},
+		},
+	})
+}
+
+// finishNodeScript stops the cluster, so that no mount keeps the script's folder from being removed.
+func finishNodeScript(t *testing.T, env *testscript.Env) {
+	down := exec.Command(os.Getenv(programVariable), "down", "--dir", env.Getenv("PINNACE_DIR"))
+	if output, err := down.CombinedOutput(); err != nil {
+		t.Errorf("pinnace down: %v\n%s", err, output)
+	}
+	log, _ := os.ReadFile(filepath.Join(env.Getenv("PINNACE_DIR"), "pinnace.log"))
+	if bytes.Contains(log, []byte("level=ERROR")) {
+		t.Errorf("the server logged an error")
+	}
+	t.Logf("server log:\n%s", log)
+}
+
+func requireLogin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "me" || password != "secret" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func trickleUntil(file string) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answer := httptest.NewRecorder()
+			next.ServeHTTP(answer, r)
+			maps.Copy(w.Header(), answer.Header())
+			w.WriteHeader(answer.Code)
+			for chunk := range slices.Chunk(answer.Body.Bytes(), 4096) {
+				if _, err := w.Write(chunk); err != nil || http.NewResponseController(w).Flush() != nil {
+					return
+				}
+				if _, err := os.Stat(file); err != nil && len(chunk) == 4096 {
+					time.Sleep(100 * time.Millisecond)
+				}
+			}
+		})
+	}
+}
+
+// eventually fails the script if check has not held within a generous time.
+func eventually(ts *testscript.TestScript, check func() error) {
+	var last error
+	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	})
+	if err != nil {
+		ts.Fatalf("still: %v", last)
+	}
+}
+
+// await PATTERN COMMAND... repeats a command until its output matches.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	eventually(ts, func() error {
+		if err := ts.Exec(args[1], args[2:]...); err != nil {
+			return err
+		}
+		if !pattern.MatchString(ts.ReadFile("stdout")) {
+			return fmt.Errorf("no match for %q", args[0])
+		}
+		return nil
+	})
+}
+
+// capture NAME COMMAND... sets a variable to a command's output, which must not be empty.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec(args[1], args[2:]...))
+	value := strings.TrimSpace(ts.ReadFile("stdout"))
+	if value == "" {
+		ts.Fatalf("nothing to capture")
+	}
+	ts.Setenv(args[0], value)
+}
+
+// expand FILE replaces $WORK in a file.
+func expand(ts *testscript.TestScript, _ bool, args []string) {
+	text := strings.ReplaceAll(ts.ReadFile(args[0]), "$WORK", ts.Getenv("WORK"))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o644))
+}
+
+// fetch URL prints a page.
+func fetch(ts *testscript.TestScript, _ bool, args []string) {
+	response, err := http.Get(args[0])
+	ts.Check(err)
+	defer response.Body.Close()
+	_, err = io.Copy(ts.Stdout(), response.Body)
+	ts.Check(err)
+}
+
+// signal KILL|TERM|INT signals the server, and waits until it has ended.
+func signalServer(ts *testscript.TestScript, _ bool, args []string) {
+	dir := datadir.Dir(ts.Getenv("PINNACE_DIR"))
+	pid, err := strconv.Atoi(strings.TrimSpace(ts.ReadFile(dir.PID())))
+	ts.Check(err)
+	ts.Check(syscall.Kill(pid, unix.SignalNum("SIG"+args[0])))
+	eventually(ts, func() error {
+		unlock, err := dir.Lock()
+		if err != nil {
+			return err
+		}
+		return unlock()
+	})
+}
+
+// leftovers prints the kinds of things that a cluster has in these namespaces. "! leftovers" waits until there is none.
+func leftovers(ts *testscript.TestScript, negated bool, _ []string) {
+	if !negated {
+		fmt.Fprintln(ts.Stdout(), strings.Join(findLeftovers(ts), "\n"))
+		return
+	}
+	eventually(ts, func() error {
+		if found := findLeftovers(ts); len(found) > 0 {
+			return fmt.Errorf("left over:\n%s", strings.Join(found, "\n"))
+		}
+		return nil
+	})
+}
+
+func findLeftovers(ts *testscript.TestScript) (found []string) {
+	processes, _ := filepath.Glob("/proc/[0-9]*/comm")
+	for _, file := range processes {
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+		if name, err := os.ReadFile(file); err == nil && pid != 1 && pid != os.Getpid() {
+			found = append(found, "process "+strings.TrimSpace(string(name)))
+		}
+	}
+	for line := range strings.Lines(ts.ReadFile("/proc/self/mounts")) {
+		if point := strings.Fields(line)[1]; strings.HasPrefix(point, ts.Getenv("WORK")) || strings.HasPrefix(point, "/run/") {
+			found = append(found, "mount "+point)
+		}
+	}
+	links, err := net.Interfaces()
+	ts.Check(err)
+	for _, link := range links {
+		if link.Flags&net.FlagUp != 0 && link.Name != "lo" || strings.HasPrefix(link.Name, "pinnace") {
+			found = append(found, "link "+link.Name)
+		}
+	}
+	tables, err := new(nftables.Conn).ListTables()
+	ts.Check(err)
+	for _, table := range tables {
+		found = append(found, "table "+table.Name)
+	}
+	return append(found, findCgroups(ts)...)
+}
+
+// findCgroups looks in the test's own group, which is the parent of the one that this process is in.
+func findCgroups(ts *testscript.TestScript) (found []string) {
+	for line := range strings.Lines(ts.ReadFile("/proc/self/cgroup")) {
+		own := strings.SplitN(strings.TrimSpace(line), ":", 3)[2]
+		if !strings.Contains(own, "pinnace-test-") {
+			continue
+		}
+		for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/*"} {
+			for _, base := range []string{own, filepath.Dir(own)} {
+				groups, _ := filepath.Glob(filepath.Join(hierarchy, base, "pinnace*"))
+				for _, group := range groups {
+					found = append(found, "cgroup "+group)
+				}
+			}
+		}
+	}
+	return found
+}
