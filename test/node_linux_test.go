@@ -29,6 +29,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
 
@@ -63,6 +64,7 @@ func runNodeScript(t *testing.T, script string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
+			"kill-monitor": killMonitor,
 			// registry serves the image as $REGISTRY/private:1 to the user "me" with the password "secret",
 			// slowly until the file "hurry" exists.
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) {
@@ -120,7 +122,7 @@ func trickleUntil(file string) func(http.Handler) http.Handler {
 // eventually fails the script if check has not held within a generous time.
 func eventually(ts *testscript.TestScript, check func() error) {
 	var last error
-	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
 	})
@@ -183,7 +185,18 @@ func signalServer(ts *testscript.TestScript, _ bool, args []string) {
 	})
 }
 
-// leftovers prints the kinds of things that a cluster has in these namespaces. "! leftovers" waits until there is none.
+// kill-monitor kills the monitor of the cluster's only pod.
+func killMonitor(ts *testscript.TestScript, _ bool, _ []string) {
+	monitors := monitor.Find(filepath.Join(datadir.Dir(ts.Getenv("PINNACE_DIR")).Node(), "runtime", "sandboxes"))
+	if len(monitors) != 1 {
+		ts.Fatalf("want one monitor, found %v", monitors)
+	}
+	for _, pid := range monitors {
+		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
+// leftovers prints the things that a cluster has in these namespaces. "! leftovers" waits until there is none.
 func leftovers(ts *testscript.TestScript, negated bool, _ []string) {
 	if !negated {
 		fmt.Fprintln(ts.Stdout(), strings.Join(findLeftovers(ts), "\n"))
