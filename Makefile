@@ -1,0 +1,67 @@
+# One set of build flags for everything, so that the k8s.io modules are compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath -tags=grpcnotrace
+export PATH := $(CURDIR)/bin:$(PATH)
+
+# The invariants tag makes the store check that nobody has changed a stored object.
+TEST := go test -tags=grpcnotrace,invariants -timeout=20m
+RUNC := $(if $(shell command -v runc),,bin/runc)
+ifneq ($(shell uname),Linux)
+RUNC :=
+endif
+
+.PHONY: build demo test test-clients test-reference lint cross bench clean
+
+build:
+	go build -o bin/ ./cmd/pinnace
+
+test: build bin/kubectl $(RUNC)
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) ./...
+
+# Helm, the newest kubectl and a controller-runtime operator, which take some minutes to build.
+test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
+
+# REFERENCE_BIN names a folder with etcd and the kube-* programs of Kubernetes 1.32.
+test-reference: build bin/kubectl
+	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd and the kube-* programs of Kubernetes 1.32"; exit 1; }
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 ./test/parity
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
+
+lint: bin/golangci-lint
+	go vet ./...
+	golangci-lint run ./...
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./...
+	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' ./...
+
+bench: build
+	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
+
+clean:
+	rm -rf bin
+
+bin/kubectl: $(wildcard tools/kubectl-1.32/*)
+	go -C tools/kubectl-1.32 build -o $(CURDIR)/$@ -ldflags '$(call kubectl_version,32,3)' .
+
+bin/kubectl-newest: $(wildcard tools/kubectl/*)
+	go -C tools/kubectl build -o $(CURDIR)/$@ -ldflags '$(call kubectl_version,37,2)' .
+
+kubectl_version = $(foreach v,gitMajor=1 gitMinor=$1 gitVersion=v1.$1.$2,-X k8s.io/component-base/version.$v)
+
+bin/helm: tools/helm/go.mod
+	go -C tools/helm build -o $(CURDIR)/$@ helm.sh/helm/v4/cmd/helm
+
+bin/operator: $(wildcard test/operator/*)
+	go -C test/operator build -o $(CURDIR)/$@ .
+
+bin/golangci-lint: tools/golangci-lint/go.mod
+	go -C tools/golangci-lint build -o $(CURDIR)/$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/runc: tools/runc/go.mod
+	@if pkg-config --exists libseccomp 2>/dev/null; then tags=seccomp; else tags=; \
+	  echo "libseccomp's headers are missing, so this runc will refuse pods with a seccomp profile."; \
+	  echo "To get them, install libseccomp-dev and pkg-config, then delete bin/runc and run make again."; fi; \
+	echo "building runc"; \
+	CGO_ENABLED=1 go -C tools/runc build -tags="$$tags" -o $(CURDIR)/$@ github.com/opencontainers/runc
