@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -102,9 +101,6 @@ type budget struct {
 
 func readBudgets(ctx context.Context, c client.Interface) (budgets []budget, err error) {
 	all, err := client.PodDisruptionBudgets.On(c).List(ctx, "")
-	if apierrors.IsNotFound(err) { // the API is turned off
-		return nil, nil
-	}
 	for _, b := range all {
 		budgets = append(budgets, budget{b, view.Selector(b.Spec.Selector)})
 	}

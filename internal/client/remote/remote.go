@@ -75,7 +75,7 @@ func (c *connection) Get(ctx context.Context, r client.Resource, namespace, name
 func (c *connection) List(ctx context.Context, r client.Resource, namespace string) ([]client.Object, error) {
 	m, err := c.mirror(ctx, r)
 	if err != nil {
-		return nil, err
+		return nil, unlessUnserved(err)
 	}
 	return m.list(keyOf(r, namespace, "").Namespace), nil
 }
@@ -83,9 +83,17 @@ func (c *connection) List(ctx context.Context, r client.Resource, namespace stri
 func (c *connection) Lookup(ctx context.Context, r client.Resource, index *client.Index, key string) ([]client.Object, error) {
 	m, err := c.mirror(ctx, r)
 	if err != nil {
-		return nil, err
+		return nil, unlessUnserved(err)
 	}
 	return m.lookup(index, key), nil
+}
+
+// unlessUnserved lets an API that is turned off count as having no objects.
+func unlessUnserved(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 func (c *connection) Subscribe(ctx context.Context, r client.Resource, handler client.Handler) error {

@@ -163,7 +163,7 @@ func (p *resourcesFit) Hint(_ context.Context, pod *scheduling.Pod, change sched
 	var node *scheduling.Node
 	if old, current, _ := scheduling.Changed[*corev1.Node](change); current != nil && (old == nil || !sameAllocatable(old, current)) {
 		node = p.View.Node(current.Name)
-	} else if old, _, _ := scheduling.Changed[*corev1.Pod](change); old != nil {
+	} else if old, current, _ := scheduling.Changed[*corev1.Pod](change); old != nil && !beganToTerminate(old, current) {
 		node = p.View.Node(old.Spec.NodeName)
 	}
 	if node == nil {
@@ -175,4 +175,9 @@ func (p *resourcesFit) Hint(_ context.Context, pod *scheduling.Pod, change sched
 
 func sameAllocatable(a, b *corev1.Node) bool {
 	return maps.EqualFunc(a.Status.Allocatable, b.Status.Allocatable, resource.Quantity.Equal)
+}
+
+// beganToTerminate is true of a pod that still holds its room.
+func beganToTerminate(old, current *corev1.Pod) bool {
+	return current != nil && old.DeletionTimestamp == nil && current.DeletionTimestamp != nil
 }

@@ -1,0 +1,108 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func randomPod(random *rand.Rand) *corev1.Pod {
+	pick := func(prefix string, n int) string { return fmt.Sprint(prefix, random.IntN(n)) }
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{UID: types.UID(pick("p", 40)), Namespace: pick("ns", 2), Labels: map[string]string{"app": pick("a", 3), pick("k", 2): "x"}},
+		Spec: corev1.PodSpec{NodeName: pick("n", 4), Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(random.Int64N(900), resource.DecimalSI)},
+		}}}},
+	}
+	if random.IntN(4) == 0 {
+		pod.DeletionTimestamp = &metav1.Time{}
+	}
+	if random.IntN(2) == 0 {
+		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: "zone", LabelSelector: []*metav1.LabelSelector{nil, {}, {MatchLabels: map[string]string{"app": "a0"}}}[random.IntN(3)]},
+		}}}
+	}
+	return pod
+}
+
+func byName(counts Counts) map[string]int {
+	named := map[string]int{}
+	for node, count := range counts {
+		named[node.Pods[0].Spec.NodeName] += count
+	}
+	return named
+}
+
+func TestKeptSumsEqualARecount(t *testing.T) {
+	random, v, pods := rand.New(rand.NewPCG(1, 2)), New(), map[types.UID]*corev1.Pod{}
+	selectors := []string{"", "app=a1", "app in (a0,a2)", "app=a0,k0", "app!=a1,!k1"}
+	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns0", Labels: map[string]string{"app": "a1"}}}
+	for step := range 3000 {
+		switch pod := randomPod(random); random.IntN(8) {
+		case 0:
+			v.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName}})
+		case 1:
+			v.RemoveNode(pod.Spec.NodeName)
+		case 2, 3:
+			v.Remove(pod.UID)
+			delete(pods, pod.UID)
+		default:
+			v.Place(NewPod(pod))
+			pods[pod.UID] = pod
+		}
+		// One more query that is never asked again, so that counters are dropped along the way.
+		v.Count(Query{Selector: labels.SelectorFromSet(labels.Set{"step": fmt.Sprint(step)})})
+
+		selector, err := labels.Parse(selectors[random.IntN(len(selectors))])
+		if err != nil {
+			t.Fatal(err)
+		}
+		query := Query{Namespaces: []string{"ns0"}, AllNamespaces: random.IntN(2) == 0, SkipTerminating: random.IntN(2) == 0, Selector: selector}
+		selected, cpu, shunning := map[string]int{}, map[string]int64{}, 0
+		for _, pod := range pods {
+			if query.Matches(pod) {
+				selected[pod.Spec.NodeName]++
+			}
+			cpu[pod.Spec.NodeName] += pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+			if terms := TermsOf(pod); terms != nil && terms[0].Matches(probe, nil) {
+				shunning++
+			}
+		}
+		if got := byName(v.Count(query)); !maps.Equal(got, selected) {
+			t.Fatalf("step %d: %+v counts %v, want %v", step, query, got, selected)
+		}
+		for _, node := range v.Nodes() {
+			if node.Requested.MilliCPU != cpu[node.Name] {
+				t.Fatalf("step %d: %s has %dm requested, want %dm", step, node.Name, node.Requested.MilliCPU, cpu[node.Name])
+			}
+		}
+		for term := range v.HeldTerms() {
+			for _, count := range term.Holders {
+				if term.Matches(probe, nil) {
+					shunning -= count
+				}
+			}
+		}
+		if shunning != 0 {
+			t.Fatalf("step %d: the held terms are off by %d pods", step, shunning)
+		}
+	}
+	if len(v.counters.byQuery) > maxCounters {
+		t.Errorf("%d counters are kept, want at most %d", len(v.counters.byQuery), maxCounters)
+	}
+}
+
+func TestHugeRequestDoesNotWrapAround(t *testing.T) {
+	huge := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1e18"), corev1.ResourceMemory: resource.MustParse("1e30")}
+	pod := NewPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: huge}}}}})
+	if pod.Requests.MilliCPU != maxAmount || pod.Requests.Memory != maxAmount {
+		t.Errorf("got %+v", pod.Requests)
+	}
+}
