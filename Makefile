@@ -15,6 +15,11 @@ endif
 build:
 	go build -o bin/ ./cmd/pinnace
 
+demo: build $(if $(shell command -v kubectl),,bin/kubectl) $(RUNC)
+	go build -o bin/demo-web ./examples/demo/web
+	go run ./examples/demo/mkimage bin/demo-web demo/web:1 bin/demo-web.tar
+	examples/demo/demo.sh
+
 test: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) ./...
 
