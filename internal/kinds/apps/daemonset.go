@@ -73,6 +73,9 @@ func defaultDaemonSet(r *release.Release, d *appsv1.DaemonSet) {
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
 		kinds.DefaultPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
 		kinds.DefaultPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+	}
+	if strategy.RollingUpdate != nil {
+		kinds.DefaultPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(0))
 		kinds.DefaultPointer(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
 	}
 	podspec.DefaultTemplate(r, &d.Spec.Template)
@@ -86,7 +89,8 @@ func prepareDaemonSet(r *kinds.Request, d, old *appsv1.DaemonSet) {
 	countTemplateChanges(r, d, old)
 }
 
-// countTemplateChanges sets the templateGeneration annotation. A client may choose only its first value.
+// countTemplateChanges sets the templateGeneration annotation. A client may choose only its first value, and one that
+// is no number counts as none.
 func countTemplateChanges(_ *kinds.Request, d, old *appsv1.DaemonSet) {
 	count, _ := strconv.ParseInt(cmp.Or(old, d).Annotations[templateGeneration], 10, 64)
 	if old != nil && !apiequality.Semantic.DeepEqual(&d.Spec.Template, &old.Spec.Template) {

@@ -1,8 +1,6 @@
 package apps
 
 import (
-	"strconv"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,9 +39,6 @@ var replicaSet = kinds.Define(kinds.Spec[*appsv1.ReplicaSet]{
 		podspec.ContainersColumn(1, replicaSetTemplate),
 		podspec.ImagesColumn(1, replicaSetTemplate),
 		podspec.SelectorColumn(func(s *appsv1.ReplicaSet) string { return metav1.FormatLabelSelector(s.Spec.Selector) }),
-	},
-	Fields: map[string]func(*appsv1.ReplicaSet) string{
-		"status.replicas": func(s *appsv1.ReplicaSet) string { return strconv.Itoa(int(s.Status.Replicas)) },
 	},
 })
 

@@ -1,7 +1,10 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +41,7 @@ type jobCheck struct {
 func validateJob(r *kinds.Request, j, old *batchv1.Job) field.ErrorList {
 	c := jobCheck{spec: &j.Spec, path: specPath}
 	if !*j.Spec.ManualSelector && j.Spec.Selector != nil {
-		c.generatedSelector(j)
+		c.generatedSelector(j, cmp.Or(old, j))
 	}
 	c.sharedRules(r, jobTemplate(old))
 	c.selector()
@@ -53,9 +56,14 @@ func validateJob(r *kinds.Request, j, old *batchv1.Job) field.ErrorList {
 	return c.Errors
 }
 
-func (c *jobCheck) generatedSelector(j *batchv1.Job) {
+func (c *jobCheck) generatedSelector(j, first *batchv1.Job) {
 	wanted, have := podLabels(j), j.Spec.Template.Labels
-	for _, key := range []string{"controller-uid", "job-name", batchv1.ControllerUidLabel, batchv1.JobNameLabel} {
+	// A job that did not start out with the prefixed labels is not held to them.
+	if !labels.Set(first.Spec.Template.Labels).Has(batchv1.JobNameLabel) || !labels.Set(first.Spec.Template.Labels).Has(batchv1.ControllerUidLabel) {
+		delete(wanted, batchv1.JobNameLabel)
+		delete(wanted, batchv1.ControllerUidLabel)
+	}
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		path, detail := c.path.Child("template", "metadata", "labels").Key(key), fmt.Sprintf("must be '%s'", wanted[key])
 		if value, found := have[key]; !found {
 			c.Missing(path, detail)
@@ -180,7 +188,9 @@ func (c *jobCheck) update(oldJob *batchv1.Job) {
 		allowed.Labels, allowed.Annotations = sent.Labels, sent.Annotations
 		allowed.Spec.NodeSelector, allowed.Spec.Tolerations = sent.Spec.NodeSelector, sent.Spec.Tolerations
 		allowed.Spec.SchedulingGates = sent.Spec.SchedulingGates
-		allowed.Spec.Affinity = podspec.WithNodeAffinityOf(allowed.Spec.Affinity, sent.Spec.Affinity)
+		if podspec.SamePodAffinity(sent.Spec.Affinity, allowed.Spec.Affinity) {
+			allowed.Spec.Affinity = sent.Spec.Affinity
+		}
 	}
 	c.Immutable(c.path.Child("template"), spec.Template, allowed)
 	c.Immutable(c.path.Child("completionMode"), spec.CompletionMode, old.CompletionMode)

@@ -37,6 +37,8 @@ func validateResize(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 	switch {
 	case isStaticPod(old):
 		return field.ErrorList{field.Forbidden(field.NewPath(""), "static pods cannot be resized")}
+	case old.Spec.Resources != nil:
+		return field.ErrorList{field.Forbidden(field.NewPath(""), "pods with pod-level resources cannot be resized")}
 	case podspec.IsWindows(&old.Spec):
 		return field.ErrorList{field.Forbidden(field.NewPath(""), "windows pods cannot be resized")}
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,8 +16,7 @@ import (
 
 var podStatusRules = kinds.Rules[*corev1.Pod]{
 	ReadOnly: []string{"spec", "metadata.ownerReferences"},
-	Prepare: func(r *kinds.Request, p, old *corev1.Pod) {
-		podspec.DropGatedStatus(r, &p.Status, old)
+	Prepare: func(_ *kinds.Request, p, old *corev1.Pod) {
 		if p.Status.QOSClass == "" {
 			p.Status.QOSClass = old.Status.QOSClass
 		}
@@ -34,7 +34,8 @@ func validatePodStatus(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 	c, path, status := podStatusCheck{pod: p}, field.NewPath("status"), &p.Status
 	c.Add(podspec.ValidateAnnotations(r, p, old)...)
 	for i, condition := range status.Conditions {
-		c.Invalid(path.Child("conditions").Index(i).Child("Type"), string(condition.Type), validation.IsQualifiedName(string(condition.Type))...)
+		at := field.NewPath("metadata", "conditions").Index(i).Child("Type") // where Kubernetes reports it
+		c.Invalid(at, string(condition.Type), validation.IsQualifiedName(string(condition.Type))...)
 	}
 	c.EmptyOrValid(path.Child("nominatedNodeName"), status.NominatedNodeName, validation.IsDNS1123Subdomain)
 	c.Immutable(path.Child("qosClass"), status.QOSClass, old.Status.QOSClass)
@@ -54,7 +55,10 @@ func (c *podStatusCheck) containers(path *field.Path, statuses, old []corev1.Con
 			c.Forbid(path.Index(i).Child("state"), "may not be transitioned to non-terminated state")
 		}
 		if status.User != nil && status.User.Linux != nil {
-			c.linuxUser(path.Index(i).Child("user", "linux"), status.User.Linux)
+			c.linuxUser(path.Index(i).Child("linux"), status.User.Linux)
+		}
+		for j, allocated := range status.AllocatedResourcesStatus {
+			c.resourceHealth(path.Index(i).Child("allocatedResourcesStatus").Index(j), status.Name, allocated)
 		}
 	}
 }
@@ -78,6 +82,31 @@ func (c *podStatusCheck) linuxUser(path *field.Path, user *corev1.LinuxContainer
 	for i, group := range user.SupplementalGroups {
 		c.ID(path.Child("supplementalGroups").Index(i), &group)
 	}
+}
+
+func (c *podStatusCheck) resourceHealth(path *field.Path, containerName string, allocated corev1.ResourceStatus) {
+	for container := range podspec.Containers(&c.pod.Spec) {
+		if container.Name == containerName && !asksFor(container, allocated.Name) {
+			c.Invalid(path.Child("name"), allocated.Name, "must match one of the container's resource requests")
+		}
+	}
+	var ids []corev1.ResourceID
+	for i, device := range allocated.Resources {
+		ids = append(ids, device.ResourceID)
+		c.Add(kinds.OneOf(path.Child("resources").Index(i).Child("health"), device.Health,
+			corev1.ResourceHealthStatusHealthy, corev1.ResourceHealthStatusUnhealthy, corev1.ResourceHealthStatusUnknown)...)
+	}
+	for i, id := range kinds.Repeats(ids) {
+		c.Add(field.Duplicate(path.Child("resources").Index(i).Child("resourceID"), id))
+	}
+}
+
+// asksFor reports whether a container requests a resource. A claim is named "claim:NAME" or "claim:NAME/REQUEST".
+func asksFor(container *corev1.Container, name corev1.ResourceName) bool {
+	_, requested := container.Resources.Requests[name]
+	return requested || slices.ContainsFunc(container.Resources.Claims, func(claim corev1.ResourceClaim) bool {
+		return string(name) == strings.TrimSuffix("claim:"+claim.Name+"/"+claim.Request, "/")
+	})
 }
 
 func (c *podStatusCheck) claims(path *field.Path) {

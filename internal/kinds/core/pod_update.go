@@ -109,7 +109,9 @@ func (c *podChange) keepsTheRest(r *kinds.Request) {
 		c.narrowsNodeSelector()
 		c.narrowsNodeAffinity()
 		rest.NodeSelector = c.old.NodeSelector
-		rest.Affinity = podspec.WithNodeAffinityOf(rest.Affinity, c.old.Affinity)
+		if podspec.SamePodAffinity(rest.Affinity, c.old.Affinity) && !apiequality.Semantic.DeepEqual(nodeAffinity(rest), nodeAffinity(c.old)) {
+			rest.Affinity = c.old.Affinity
+		}
 	}
 	if apiequality.Semantic.DeepEqual(rest, c.old) {
 		return
@@ -149,9 +151,11 @@ func (c *podChange) narrowsNodeAffinity() {
 	}
 }
 
+func nodeAffinity(spec *corev1.PodSpec) *corev1.NodeAffinity {
+	return ptr.Deref(spec.Affinity, corev1.Affinity{}).NodeAffinity
+}
+
 func requiredNodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
-		return nil
-	}
-	return ptr.Deref(spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
+	required := ptr.Deref(nodeAffinity(spec), corev1.NodeAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
+	return ptr.Deref(required, corev1.NodeSelector{}).NodeSelectorTerms
 }

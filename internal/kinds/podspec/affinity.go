@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	corev1 "k8s.io/api/core/v1"
+	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -72,13 +73,9 @@ func ResolveLabelKeys(pod *corev1.Pod) {
 	}
 }
 
-// WithNodeAffinityOf returns an affinity that has the pod terms of one and the node affinity of another. It lets an
-// update be compared with what is stored, in all but node affinity. Either may be nil, and neither is changed.
-func WithNodeAffinityOf(affinity, other *corev1.Affinity) *corev1.Affinity {
-	mixed := ptr.Deref(affinity, corev1.Affinity{})
-	mixed.NodeAffinity = ptr.Deref(other, corev1.Affinity{}).NodeAffinity
-	if mixed == (corev1.Affinity{}) && (affinity == nil || other == nil) {
-		return nil
-	}
-	return &mixed
+// SamePodAffinity reports whether two affinities, which may be nil, differ at most in their node affinity.
+func SamePodAffinity(one, other *corev1.Affinity) bool {
+	a, b := ptr.Deref(one, corev1.Affinity{}), ptr.Deref(other, corev1.Affinity{})
+	a.NodeAffinity = b.NodeAffinity
+	return apiequality.Semantic.DeepEqual(a, b)
 }

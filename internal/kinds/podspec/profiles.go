@@ -89,6 +89,12 @@ func appArmorOf(spec *corev1.PodSpec, c *corev1.Container) profile {
 	return appArmorProfile(spec.SecurityContext.AppArmorProfile)
 }
 
+// onlyAnnotated reports whether a container has an AppArmor annotation that no field overrides or repeats.
+func onlyAnnotated(annotations map[string]string, spec *corev1.PodSpec, c *corev1.Container) bool {
+	value, annotated := annotations[appArmorPrefix+c.Name]
+	return annotated && securityOf(c).AppArmorProfile == nil && (value == "" || value != appArmorOf(spec, c).annotation())
+}
+
 // SyncAppArmor copies each container's AppArmor profile between field and annotation, for nodes that know only one.
 // It warns about each annotation that says more than the fields did.
 func SyncAppArmor(pod *corev1.Pod) []string {
@@ -97,16 +103,12 @@ func SyncAppArmor(pod *corev1.Pod) []string {
 		return nil
 	}
 	for c := range Containers(&pod.Spec) {
-		key, inField := appArmorPrefix+c.Name, appArmorOf(&pod.Spec, c)
-		annotation, annotated := pod.Annotations[key]
-		if !annotated {
-			if value := inField.annotation(); value != "" && value != localhostPrefix {
-				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
-			}
-			continue
+		key, inField := appArmorPrefix+c.Name, appArmorOf(&pod.Spec, c).annotation()
+		if !metav1.HasAnnotation(pod.ObjectMeta, key) && inField != "" && inField != localhostPrefix {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, inField)
 		}
-		if named := parseProfile(annotation); named != inField && securityOf(c).AppArmorProfile == nil {
-			setAppArmor(c, named)
+		if onlyAnnotated(pod.Annotations, &pod.Spec, c) {
+			setAppArmor(c, parseProfile(pod.Annotations[key]))
 			w.warn(field.NewPath("metadata", "annotations").Key(key), appArmorAdvice)
 		}
 	}

@@ -74,7 +74,7 @@ func ValidatePod(r *kinds.Request, pod, old *corev1.Pod) field.ErrorList {
 		return c.Errors
 	}
 	if len(c.spec.EphemeralContainers) > 0 {
-		c.Forbid(path.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers updates instead")
+		c.Forbid(path.Child("ephemeralContainers"), "cannot be set on create")
 	}
 	if c.spec.NodeName != "" && len(c.spec.SchedulingGates) > 0 {
 		c.Forbid(path.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")

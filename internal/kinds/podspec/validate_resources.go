@@ -158,12 +158,13 @@ func (c *checker) podResources(path *field.Path) {
 		return
 	}
 	if own.Claims != nil {
-		c.Forbid(path.Child("claims"), "claims may not be set for Resources at pod-level")
+		c.Forbid(path.Child("claims"), "claims cannot be set for Resources at pod-level")
 	}
 	c.requirements(path, own, validatePodResourceName)
 	needed := containerRequests(c.spec)
 	for _, name := range sortedNames(needed) {
-		if request, set := own.Requests[name]; set && request.Cmp(needed[name]) < 0 {
+		// A request that the pod does not make counts as zero, even of a resource that it could not ask for.
+		if request := own.Requests[name]; request.Cmp(needed[name]) < 0 {
 			c.Invalid(path.Child("requests").Key(string(name)), request.String(),
 				"must be greater than or equal to aggregate container requests of "+new(needed[name]).String())
 		}
@@ -223,10 +224,12 @@ func (c *checker) grantedClaims(path *field.Path, claims []corev1.ResourceClaim)
 			continue
 		}
 		switch {
-		case granted[claim.Name] || claim.Request == "" && inPart[claim.Name]:
+		case granted[claim.Name]:
 			c.Add(field.Duplicate(at, claim.Name))
 		case claim.Request == "":
-			granted[claim.Name] = true
+			if granted[claim.Name] = true; inPart[claim.Name] {
+				c.Add(field.Duplicate(at, claim.Name))
+			}
 		default:
 			inPart[claim.Name] = true
 			c.Invalid(at.Child("request"), claim.Request, validation.IsDNS1123Label(claim.Request)...)

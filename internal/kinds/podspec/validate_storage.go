@@ -100,16 +100,15 @@ func isISCSIName(name string) []string {
 
 // ValidateFC checks a Fibre Channel disk.
 func ValidateFC(v *corev1.FCVolumeSource, path *field.Path) field.ErrorList {
-	const oneOrOther = "must specify either targetWWNs or wwids, but not both"
 	var p kinds.Problems
 	if len(v.TargetWWNs) == 0 {
 		if len(v.WWIDs) == 0 {
-			p.Missing(path.Child("targetWWNs"), oneOrOther)
+			p.Missing(path.Child("targetWWNs"), "must specify either targetWWNs or wwids, but not both")
 		}
 		return p.Errors
 	}
 	if len(v.WWIDs) > 0 {
-		p.Invalid(path.Child("targetWWNs"), v.TargetWWNs, oneOrOther)
+		p.Invalid(path.Child("targetWWNs"), v.TargetWWNs, "targetWWNs and wwids can not be specified simultaneously")
 	}
 	if v.Lun == nil {
 		p.Missing(path.Child("lun"), "lun is required if targetWWNs is specified")

@@ -154,8 +154,7 @@ func (w *warner) profileAnnotations(path *field.Path, annotations map[string]str
 		w.warn(path.Key(seccompPrefix+c.Name), seccompAdvice)
 	}
 	// A pod's AppArmor annotations may be the server's own work. SyncAppArmor warns about those that are not.
-	if value, found := annotations[appArmorPrefix+c.Name]; found && !isPod && security.AppArmorProfile == nil &&
-		value != appArmorOf(w.spec, c).annotation() {
+	if !isPod && onlyAnnotated(annotations, w.spec, c) {
 		w.warn(path.Key(appArmorPrefix+c.Name), appArmorAdvice)
 	}
 }
@@ -190,18 +189,14 @@ func (w *warner) fractionalBytes(path *field.Path, list corev1.ResourceList) {
 	}
 }
 
-// repeatedVariables warns about a variable that is set again before anything has used its value.
+// repeatedVariables warns about a variable that is set again, unless the new value builds on the old one.
 func (w *warner) repeatedVariables(path *field.Path, variables []corev1.EnvVar) {
-	unused := seen{}
+	names := seen{}
 	for i, variable := range variables {
-		for rest := variable.Value; rest != ""; {
-			var name string
-			_, rest, _ = strings.Cut(rest, "$(")
-			if name, _, _ = strings.Cut(rest, ")"); name != rest {
-				delete(unused, name)
-			}
+		if !names.again(variable.Name) {
+			continue
 		}
-		if unused.again(variable.Name) {
+		if itself := "$(" + variable.Name + ")"; variable.Value == itself || !strings.Contains(variable.Value, itself) {
 			w.warn(path.Index(i), "hides previous definition of %q, which may be dropped when using apply", variable.Name)
 		}
 	}
