@@ -34,7 +34,8 @@ func (r *Registry) settle(ctx context.Context, w *Write, obj, old object.Object)
 	if rules.Prepare != nil {
 		rules.Prepare(request, obj, old)
 	}
-	if old != nil && kind.SpecChanged != nil && kind.SpecChanged(obj, old) {
+	// A Deployment's annotations count as its spec, but not when its controller writes them with the status.
+	if old != nil && w.Subresource != "status" && kind.SpecChanged != nil && kind.SpecChanged(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	errs := validateMetadata(kind, obj, old)
