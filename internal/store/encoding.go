@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -38,7 +40,18 @@ func (s *Store) decode(data []byte) (object.Object, error) {
 	if !ok {
 		return nil, fmt.Errorf("this version of Pinnace does not know %s: use the version that wrote it", kind)
 	}
-	return obj, message.Unmarshal(raw)
+	err = message.Unmarshal(raw)
+	restoreNestedKinds(obj)
+	return obj, err
+}
+
+// restoreNestedKinds puts back what protobuf does not keep: the type of an object within another.
+func restoreNestedKinds(obj object.Object) {
+	if set, ok := obj.(*appsv1.StatefulSet); ok {
+		for i := range set.Spec.VolumeClaimTemplates {
+			set.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+		}
+	}
 }
 
 // newEntry decodes even what was just encoded. Memory then holds exactly what a restart would load (whole seconds,
