@@ -32,7 +32,7 @@ func NewAuthorizer() authorizer.Authorizer {
 		first, _, _ := strings.Cut(strings.Trim(a.GetPath(), "/"), "/")
 		reads := !a.IsResourceRequest() && a.GetVerb() == "get"
 		if slices.Contains(groups, user.SystemPrivilegedGroup) ||
-			reads && slices.Contains([]string{"healthz", "livez", "readyz", "version"}, first) ||
+			reads && slices.Contains([]string{"/healthz", "/livez", "/readyz", "/version", "/version/"}, a.GetPath()) ||
 			reads && slices.Contains(groups, user.AllAuthenticated) && slices.Contains([]string{"api", "apis", "openapi"}, first) {
 			return authorizer.DecisionAllow, "", nil
 		}
