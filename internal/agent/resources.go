@@ -14,6 +14,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
+type resizeStatus = corev1.PodResizeStatus //nolint:staticcheck // the versions that Pinnace serves report a resize with it
+
 // allocation holds the resources that the node has granted to each container. During a resize the spec is ahead of it.
 type allocation map[string]corev1.ResourceRequirements
 
@@ -106,7 +108,7 @@ func (w *worker) resize(ctx context.Context) (*corev1.Pod, error) {
 }
 
 // reclaim changes a pod's claim to what its spec now asks for, or says why not.
-func (n *node) reclaim(w *worker, node *corev1.Node) corev1.PodResizeStatus {
+func (n *node) reclaim(w *worker, node *corev1.Node) resizeStatus {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	wanted := claimOf(w.pod)

@@ -42,7 +42,7 @@ type worker struct {
 	sandboxes  []runtime.Sandbox // all that the runtime has of the pod, oldest first
 
 	granted  allocation
-	resizing corev1.PodResizeStatus
+	resizing resizeStatus
 
 	references []reference
 	reviewed   *corev1.Pod
@@ -247,7 +247,7 @@ func (w *worker) publish(ctx context.Context) error {
 	}
 	node := lifecycle.Node{IP: w.node.ip, Runtime: w.node.runtime.Name(), ShowResources: w.node.agent.Release.Enabled("InPlacePodVerticalScaling")}
 	status := w.state.Status(withResources(w.pod, w.granted), node, w.now())
-	status.Resize = w.resizing //nolint:staticcheck // the versions that Pinnace serves report a resize here
+	status.Resize = w.resizing
 	if equality.Semantic.DeepEqual(&status, &w.pod.Status) {
 		return nil
 	}

@@ -87,7 +87,7 @@ func (s simNode) describe(name string) string {
 	if apierrors.IsNotFound(err) {
 		return "gone"
 	}
-	words := []string{string(pod.Status.Phase), pod.Status.Reason, string(pod.Status.Resize)} //nolint:staticcheck // 1.32 has the field
+	words := []string{string(pod.Status.Phase), pod.Status.Reason, string(pod.Status.Resize)}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == "True" }) {
 		words = append(words, "ready")
 	}

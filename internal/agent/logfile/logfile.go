@@ -51,7 +51,10 @@ func Copy(ctx context.Context, out io.Writer, path string, options *corev1.PodLo
 		}
 		select {
 		case <-changes.Events:
-		case <-changes.Errors: // events were lost, which costs nothing but a look
+		case err := <-changes.Errors:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) { // lost events cost nothing but a look
+				return err
+			}
 		case <-exited:
 			last = true
 		case <-ctx.Done():
