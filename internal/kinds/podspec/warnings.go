@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// warner collects warnings about a valid pod or template.
+// warner collects warnings about a pod or template that has its defaults. A StatefulSet's need not be valid.
 type warner struct {
 	warnings []string
 	spec     *corev1.PodSpec

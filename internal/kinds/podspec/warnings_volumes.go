@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds/claimspec"
 )
@@ -32,7 +33,7 @@ func (w *warner) volumes(path *field.Path) {
 				w.warn(at.Child(old.name), "deprecated in %s", old.fate)
 			}
 		}
-		if v.Ephemeral != nil {
+		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
 			w.warnings = append(w.warnings, claimspec.Warnings(&v.Ephemeral.VolumeClaimTemplate.Spec, at.Child("ephemeral", "volumeClaimTemplate", "spec"))...)
 		}
 	}
@@ -81,7 +82,7 @@ func projectedFilesOf(s corev1.VolumeProjection) []volumeFile {
 		return []volumeFile{{s.ServiceAccountToken.Path, "ServiceAccountToken"}}
 	case s.ClusterTrustBundle != nil:
 		bundle := s.ClusterTrustBundle
-		return []volumeFile{{bundle.Path, fmt.Sprintf("ClusterTrustBundle %q", *cmp.Or(bundle.Name, bundle.SignerName))}}
+		return []volumeFile{{bundle.Path, fmt.Sprintf("ClusterTrustBundle %q", ptr.Deref(cmp.Or(bundle.Name, bundle.SignerName), ""))}}
 	}
 	return nil
 }
