@@ -84,7 +84,6 @@ func validateVolume(r *kinds.Request, v, old *corev1.PersistentVolume) field.Err
 }
 
 // sameNodes reports whether an affinity is the old one, but for beta labels that now have their stable names.
-// As in Kubernetes, matchFields are not compared.
 func sameNodes(affinity, old *corev1.VolumeNodeAffinity) bool {
 	if affinity == nil || affinity.Required == nil || len(affinity.Required.NodeSelectorTerms) != len(old.Required.NodeSelectorTerms) {
 		return false
@@ -96,15 +95,17 @@ func sameNodes(affinity, old *corev1.VolumeNodeAffinity) bool {
 		"beta.kubernetes.io/arch":           corev1.LabelArchStable,
 		"beta.kubernetes.io/os":             corev1.LabelOSStable,
 	}
-	renamed := old.DeepCopy()
-	for i, term := range renamed.Required.NodeSelectorTerms {
-		renamed.Required.NodeSelectorTerms[i].MatchFields = affinity.Required.NodeSelectorTerms[i].MatchFields
-		wanted := affinity.Required.NodeSelectorTerms[i].MatchExpressions
-		for j := range min(len(wanted), len(term.MatchExpressions)) {
-			if key := &term.MatchExpressions[j].Key; stable[*key] == wanted[j].Key {
-				*key = wanted[j].Key
+	rename := func(had, wanted []corev1.NodeSelectorRequirement) {
+		for i := range min(len(had), len(wanted)) {
+			if stable[had[i].Key] == wanted[i].Key {
+				had[i].Key = wanted[i].Key
 			}
 		}
+	}
+	renamed := old.DeepCopy()
+	for i, term := range renamed.Required.NodeSelectorTerms {
+		rename(term.MatchExpressions, affinity.Required.NodeSelectorTerms[i].MatchExpressions)
+		rename(term.MatchFields, affinity.Required.NodeSelectorTerms[i].MatchFields)
 	}
 	return apiequality.Semantic.DeepEqual(affinity, renamed)
 }

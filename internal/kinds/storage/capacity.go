@@ -43,9 +43,7 @@ func warnCapacity(_ *kinds.Request, c, _ *storagev1.CSIStorageCapacity) []string
 		warnings = append(warnings, podspec.WarnNodeLabel(path.Child("matchExpressions").Index(i).Child("key"), expression.Key)...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.NodeTopology.MatchLabels)) {
-		if advice := podspec.NodeLabelAdvice(key); advice != "" {
-			warnings = append(warnings, path.Child("matchLabels", key).String()+": "+advice)
-		}
+		warnings = append(warnings, adviseOnLabel(path.Child("matchLabels", key), key)...)
 	}
 	return warnings
 }

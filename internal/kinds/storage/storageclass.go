@@ -120,29 +120,34 @@ func warnStorageClass(_ *kinds.Request, c, _ *storagev1.StorageClass) []string {
 	for i, term := range c.AllowedTopologies {
 		for j, expression := range term.MatchLabelExpressions {
 			path := field.NewPath("allowedTopologies").Index(i).Child("matchLabelExpressions").Index(j).Child("key")
-			warnings = append(warnings, podspec.WarnNodeLabel(path, expression.Key)...)
+			warnings = append(warnings, adviseOnLabel(path, expression.Key)...)
 		}
 	}
 	return warnings
 }
 
-// classNameColumn marks a class that one of the annotations makes the default.
-func classNameColumn[T kinds.Object](annotations ...string) kinds.Column[T] {
-	column := kinds.NameColumn[T]()
-	column.Cell = func(class T, _ time.Time) any {
-		if slices.ContainsFunc(annotations, func(key string) bool { return class.GetAnnotations()[key] == "true" }) {
-			return class.GetName() + " (default)"
-		}
-		return class.GetName()
+func adviseOnLabel(path *field.Path, key string) []string {
+	if advice := podspec.NodeLabelAdvice(key); advice != "" {
+		return []string{path.String() + ": " + advice}
 	}
-	return column
+	return nil
+}
+
+func classNameCell(c *storagev1.StorageClass, _ time.Time) any {
+	if c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		c.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true" {
+		return c.Name + " (default)"
+	}
+	return c.Name
 }
 
 func storageClassColumns() []kinds.Column[*storagev1.StorageClass] {
 	type class = *storagev1.StorageClass
 	doc := storagev1.StorageClass{}.SwaggerDoc()
+	name := kinds.NameColumn[class]()
+	name.Cell = classNameCell
 	return []kinds.Column[class]{
-		classNameColumn[class]("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"),
+		name,
 		{Name: "Provisioner", Description: doc["provisioner"], Cell: func(c class, _ time.Time) any { return c.Provisioner }},
 		{Name: "ReclaimPolicy", Description: doc["reclaimPolicy"], Cell: func(c class, _ time.Time) any {
 			return string(*c.ReclaimPolicy)
