@@ -38,22 +38,22 @@ func validateCandidate(_ *kinds.Request, c, old *v1alpha2.LeaseCandidate) field.
 	var p kinds.Problems
 	spec, path := &c.Spec, field.NewPath("spec")
 	p.Require(path.Child("leaseName"), spec.LeaseName)
-	parse := func(name, text string) (semver.Version, bool) {
+	parse := func(name, text string) semver.Version {
 		version, err := semver.Parse(text)
 		if err != nil && text != "" {
 			p.Invalid(path.Child(name), text, "must be a valid semantic version")
 		}
-		return version, err == nil
+		return version
 	}
-	emulated, emulates := parse("emulationVersion", spec.EmulationVersion)
+	emulated := parse("emulationVersion", spec.EmulationVersion)
 	p.Require(path.Child("binaryVersion"), spec.BinaryVersion)
-	if binary, known := parse("binaryVersion", spec.BinaryVersion); known && emulates && binary.LT(emulated) {
+	if binary := parse("binaryVersion", spec.BinaryVersion); spec.BinaryVersion != "" && binary.LT(emulated) {
 		p.Invalid(path.Child("binaryVersion"), spec.BinaryVersion, "must be greater than or equal to `emulationVersion`")
 	}
 	if p.Require(path.Child("strategy"), string(spec.Strategy)) {
 		p.Add(validateStrategy(spec.Strategy, path.Child("strategy"))...)
 	}
-	if spec.Strategy == coordinationv1.OldestEmulationVersion && spec.EmulationVersion == "" {
+	if spec.Strategy == coordinationv1.OldestEmulationVersion && emulated.EQ(semver.Version{}) {
 		p.Missing(path.Child("emulationVersion"), "must be specified when `strategy` is 'OldestEmulationVersion'")
 	}
 	if old != nil {

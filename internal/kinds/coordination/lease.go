@@ -63,6 +63,7 @@ func validateLease(_ *kinds.Request, l, _ *coordinationv1.Lease) field.ErrorList
 }
 
 func validateStrategy(strategy coordinationv1.CoordinatedLeaseStrategy, path *field.Path) field.ErrorList {
+	path = path.Child("strategy") // Kubernetes names the field twice
 	if strings.Contains(string(strategy), "/") {
 		return kinds.Invalid(path, strategy, validation.IsQualifiedName(string(strategy)))
 	}

@@ -71,8 +71,8 @@ func validateClaim(r *kinds.Request, c, old *corev1.PersistentVolumeClaim) field
 	p.Immutable(field.NewPath("volumeMode"), c.Spec.VolumeMode, old.Spec.VolumeMode)
 	class, oldClass := c.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName
 	p.Add(validateAttributesClassChange(r, class, oldClass)...)
-	if r.Enabled("VolumeAttributesClass") && ptr.Deref(oldClass, "") != "" && ptr.Deref(class, "") == "" {
-		p.Forbid(field.NewPath("spec", "volumeAttributesClassName"), "update from non-empty value to an empty string is forbidden")
+	if r.Enabled("VolumeAttributesClass") && class != nil && *class == "" && ptr.Deref(oldClass, "") != "" {
+		p.Forbid(field.NewPath("spec", "volumeAttributesClassName"), "update from non-nil value to an empty string is forbidden")
 	}
 	return p.Errors
 }
@@ -92,7 +92,7 @@ func withAllowedChanges(c, old *corev1.PersistentVolumeClaim) *corev1.Persistent
 		spec.StorageClassName = c.Spec.StorageClassName
 	}
 	if old.Status.Phase == corev1.ClaimBound {
-		spec.VolumeAttributesClassName = c.Spec.VolumeAttributesClassName
+		spec.VolumeAttributesClassName = cmp.Or(c.Spec.VolumeAttributesClassName, spec.VolumeAttributesClassName)
 		delete(spec.Resources.Requests, corev1.ResourceStorage)
 		if size, set := c.Spec.Resources.Requests[corev1.ResourceStorage]; set {
 			spec.Resources.Requests[corev1.ResourceStorage] = size

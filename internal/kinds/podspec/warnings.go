@@ -123,9 +123,7 @@ func (w *warner) nodeTerm(path *field.Path, term corev1.NodeSelectorTerm) {
 }
 
 func (w *warner) nodeLabel(path *field.Path, key string) {
-	if advice := NodeLabelAdvice(key); advice != "" {
-		w.warn(path, "%s is %s", key, advice)
-	}
+	w.warnings = append(w.warnings, WarnNodeLabel(path, key)...)
 }
 
 func (w *warner) nullSelector(parent *field.Path, selector *metav1.LabelSelector) {

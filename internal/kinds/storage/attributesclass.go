@@ -29,7 +29,7 @@ var attributesClass = kinds.Define(kinds.Spec[*storagev1beta1.VolumeAttributesCl
 })
 
 var alphaAttributesClass = kinds.View(
-	kinds.Spec[*storagev1alpha1.VolumeAttributesClass]{Info: attributesClassInfo(storagev1alpha1.SchemeGroupVersion)},
+	kinds.Spec[*storagev1alpha1.VolumeAttributesClass]{Info: alphaAttributesClassInfo()},
 	attributesClass,
 	func(c *storagev1alpha1.VolumeAttributesClass) *storagev1beta1.VolumeAttributesClass {
 		return new(storagev1beta1.VolumeAttributesClass(*c))
@@ -44,6 +44,13 @@ func attributesClassInfo(version schema.GroupVersion) kinds.Info {
 		GroupVersion: version, Name: "VolumeAttributesClass", Resource: "volumeattributesclasses",
 		ShortNames: []string{"vac"}, ReturnDeleted: true,
 	}
+}
+
+func alphaAttributesClassInfo() kinds.Info {
+	info := attributesClassInfo(storagev1alpha1.SchemeGroupVersion)
+	info.Deprecation = "storage.k8s.io/v1alpha1 VolumeAttributesClass is deprecated in v1.32+, unavailable in v1.35+"
+	info.RemovedIn = "1.35"
+	return info
 }
 
 func validateAttributesClass(_ *kinds.Request, c, old *storagev1beta1.VolumeAttributesClass) field.ErrorList {
