@@ -2,9 +2,6 @@ package monitor
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"sync"
 	"time"
@@ -13,11 +10,9 @@ import (
 )
 
 const (
-	// The drain timeouts bound the wait for output after an exit, since another process may hold the pipe open.
-	logDrainTimeout  = 5 * time.Second
-	execDrainTimeout = 100 * time.Millisecond
-	maxExecOutput    = 64 << 10
-	startErrorCode   = 128
+	// logDrainTimeout bounds the wait for output after an exit, since another process may hold the pipe open.
+	logDrainTimeout = 5 * time.Second
+	startErrorCode  = 128
 )
 
 // nullStdio is the monitor's own standard files, which are /dev/null.
@@ -56,6 +51,7 @@ func (s *server) launch(c *container) (err error) {
 	c.stdio = newStdio()
 	defer func() {
 		if c.stdio.closeTheirs(); err != nil {
+			err = c.stdio.explain(err, "stderr")
 			c.stdio.close()
 			c.log.close()
 		}
@@ -106,41 +102,4 @@ func oomKilled(file string) bool {
 	content, _ := os.ReadFile(file)
 	_, count, found := bytes.Cut(content, []byte("oom_kill "))
 	return found && !bytes.HasPrefix(count, []byte("0"))
-}
-
-// exec runs a command in a container, and kills it if the client hangs up.
-func (s *server) exec(e *exec, client *os.File) (reply, error) {
-	c := s.container(e.ID)
-	if c == nil {
-		return reply{}, errors.New("the container is not running")
-	}
-	pipes := newStdio()
-	defer pipes.close()
-	if err := pipes.makeOutput("stdout", 1); err != nil {
-		return reply{}, err
-	}
-	both := [3]uintptr{0, pipes.theirs[1], pipes.theirs[1]}
-	pid, exit, err := s.children.detach(c.Start, both, "exec", append([]string{c.ID}, e.Command...)...)
-	if pipes.closeTheirs(); err != nil {
-		return reply{}, fmt.Errorf("OCI runtime exec failed: %w", err)
-	}
-	output, read, hungUp := pipes.outputs["stdout"], make(chan []byte, 1), make(chan struct{})
-	go func() {
-		start, _ := io.ReadAll(io.LimitReader(output, maxExecOutput))
-		_, _ = io.Copy(io.Discard, output)
-		read <- start
-	}()
-	go func() {
-		awaitHangUp(client)
-		close(hungUp)
-	}()
-	select {
-	case code := <-exit:
-		_ = output.SetReadDeadline(time.Now().Add(execDrainTimeout))
-		return reply{ExitCode: code, Output: <-read}, nil
-	case <-hungUp:
-		_ = unix.Kill(-pid, unix.SIGKILL) // The command leads a process group.
-		s.children.kill(pid, unix.SIGKILL)
-		return reply{}, errors.New("cancelled")
-	}
 }

@@ -16,6 +16,8 @@ const (
 	PausePath = "/pinnace-pause"
 	// BundleDir is the folder, in a container's own, with its OCI bundle.
 	BundleDir = "bundle"
+	// SpecFile is the OCI spec in a bundle.
+	SpecFile = "config.json"
 )
 
 // A request is the one JSON value that a client sends on a connection. One of its pointers is set.

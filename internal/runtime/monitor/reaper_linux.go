@@ -71,10 +71,14 @@ func (r *reaper) runc(c *Start, stdio [3]uintptr, args ...string) error {
 	log := r.scratchFile(c)
 	defer os.Remove(log)
 	bundle := c.bundle()
-	args = append([]string{c.Runc, "--root", bundle + "/state", "--log", log, "--log-format", "json"}, args...)
+	// The log's path is relative, because crun reads a colon in it as the end of a scheme.
+	args = append([]string{c.Runc, "--root", bundle + "/state", "--log", log[len(bundle)+1:], "--log-format", "json"}, args...)
 	exit := make(chan int, 1)
 	r.mu.Lock()
-	pid, err := syscall.ForkExec(c.Runc, args, &syscall.ProcAttr{Dir: bundle, Env: []string{"PATH=" + os.Getenv("PATH")}, Files: stdio[:]})
+	pid, err := syscall.ForkExec(c.Runc, args, &syscall.ProcAttr{
+		Dir: bundle, Env: []string{"PATH=" + os.Getenv("PATH")}, Files: stdio[:],
+		Sys: &syscall.SysProcAttr{Setsid: true}, // Nothing in a container may share the monitor's process group.
+	})
 	if err == nil {
 		r.exits[pid] = exit
 	}
@@ -92,8 +96,11 @@ func (r *reaper) runc(c *Start, stdio [3]uintptr, args ...string) error {
 	return nil
 }
 
+// errUnlogged is wrapped by failures of which runc's log says nothing.
+var errUnlogged = errors.New("the OCI runtime failed")
+
 func runcError(log string, code int) error {
-	failure := fmt.Errorf("runc exited with code %d", code)
+	failure := fmt.Errorf("%w with code %d", errUnlogged, code)
 	content, _ := os.ReadFile(log)
 	for line := range bytes.Lines(content) {
 		var entry struct{ Level, Msg string }

@@ -1,9 +1,12 @@
 package monitor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,7 +58,7 @@ func (s *stdio) listenForTerminal(path string) (err error) {
 		return err
 	}
 	s.held = append(s.held, s.console)
-	return unix.SetNonblock(s.console, true)
+	return errors.Join(unix.SetNonblock(s.console, true), s.makeOutput("stderr", 2)) // Only runc itself writes there.
 }
 
 // receiveTerminal takes the terminal that runc has sent by the time it exits.
@@ -85,6 +88,19 @@ func (s *stdio) closeTheirs() {
 		}
 	}
 	s.theirs = nullStdio
+}
+
+// explain completes a failure from the stream where crun, or a runtime that crashed, has told the cause.
+func (s *stdio) explain(err error, stream string) error {
+	if !errors.Is(err, errUnlogged) {
+		return err
+	}
+	_ = s.outputs[stream].SetReadDeadline(time.Now().Add(time.Second))
+	text, _ := io.ReadAll(io.LimitReader(s.outputs[stream], 1024))
+	if text = bytes.TrimSpace(text); len(text) == 0 {
+		return err
+	}
+	return errors.New(string(text))
 }
 
 func (s *stdio) close() {

@@ -38,10 +38,12 @@ func isolated(t *testing.T, test func(t *testing.T, f *fixture)) {
 	runtimetest.Isolate(t, func(t *testing.T) {
 		before := footprint(t)
 		f := newFixture(t)
+		t.Cleanup(func() {
+			must(t, f.Close())
+			must(t, Teardown(f.dir))
+			sameFootprint(t, before)
+		})
 		test(t, f)
-		must(t, f.Close())
-		must(t, Teardown(f.dir))
-		sameFootprint(t, before)
 	})
 }
 

@@ -34,7 +34,7 @@ const (
 
 func writeSpec(bundle string, spec *specs.Spec) error {
 	spec.Version = specVersion
-	return monitor.WriteRecord(filepath.Join(bundle, "config.json"), spec)
+	return monitor.WriteRecord(filepath.Join(bundle, monitor.SpecFile), spec)
 }
 
 // buildSpec needs the container's root mounted. It sets no limits, since the cgroup is made with them.
