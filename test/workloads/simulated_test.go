@@ -237,3 +237,24 @@ func TestSimulatedPodsOutliveTheServer(t *testing.T) {
 	s.pass(30)
 	s.expect("job", "Succeeded exit=0")
 }
+
+// BenchmarkSimulatedPod measures a bound pod's way to Running, with its events.
+func BenchmarkSimulatedPod(b *testing.B) {
+	const nodes = 200
+	c := clustertest.Start(b, cluster.Config{SimNodes: nodes})
+	pods := client.Pods.On(c.Client())
+	<-c.Idle()
+	for i := 0; b.Loop(); i++ {
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("pod-", i)},
+			Spec:       corev1.PodSpec{NodeName: fmt.Sprint("sim-", i%nodes), Containers: []corev1.Container{{Name: "app", Image: "app:1"}}},
+		}
+		if _, err := pods.Create(b.Context(), pod); err != nil {
+			b.Fatal(err)
+		}
+		<-c.Idle()
+		if pod, _ = pods.Get(b.Context(), pod.Namespace, pod.Name); pod.Status.Phase != corev1.PodRunning {
+			b.Fatalf("the pod is %s", pod.Status.Phase)
+		}
+	}
+}
