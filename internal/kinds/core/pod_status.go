@@ -87,7 +87,11 @@ func (c *podStatusCheck) linuxUser(path *field.Path, user *corev1.LinuxContainer
 func (c *podStatusCheck) resourceHealth(path *field.Path, containerName string, allocated corev1.ResourceStatus) {
 	for container := range podspec.Containers(&c.pod.Spec) {
 		if container.Name == containerName && !asksFor(container, allocated.Name) {
-			c.Invalid(path.Child("name"), allocated.Name, "must match one of the container's resource requests")
+			what := "requests"
+			if strings.HasPrefix(string(allocated.Name), "claim:") {
+				what = "claims in a format 'claim:<claimName>/<request>' or 'claim:<claimName>' if request is empty"
+			}
+			c.Invalid(path.Child("name"), allocated.Name, "must match one of the container's resource "+what)
 		}
 	}
 	var ids []corev1.ResourceID
