@@ -105,6 +105,14 @@ func TestAGatedFieldIsDroppedUnlessItsGateIsOnOrItIsInUse(t *testing.T) {
 	}
 }
 
+func TestWarningsAboutAHugeSpecAreBounded(t *testing.T) {
+	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Ports: make([]corev1.ContainerPort, 500)}}}}
+	DefaultTemplate(requestWith(t, nil).Release, &template)
+	if got := len(TemplateWarnings(&template, field.NewPath("template"))); got != maxWarnings {
+		t.Errorf("got %d warnings, want %d", got, maxWarnings)
+	}
+}
+
 // The rules rely on defaults for pointers, and a StatefulSet's template gets warnings without being valid.
 func TestRandomTemplatesAreDefaultedOnceAndCheckedWithoutChange(t *testing.T) {
 	r := requestWith(t, nil)

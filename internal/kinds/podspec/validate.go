@@ -24,6 +24,9 @@ type checker struct {
 	pod     *metav1.ObjectMeta // nil for a template
 	// volumes holds the volumes that passed their checks. A mount of any other is reported as not found.
 	volumes map[string]*corev1.VolumeSource
+	// claims holds the names of the pod's resource claims, and claimsHint lists them for errors.
+	claims     seen
+	claimsHint string
 }
 
 // problemsOf runs rules that need no pod.

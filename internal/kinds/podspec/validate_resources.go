@@ -195,10 +195,10 @@ func (c *checker) resizePolicy(path *field.Path, policies []corev1.ContainerResi
 }
 
 func (c *checker) resourceClaims(path *field.Path) {
-	names := seen{}
+	c.claims = seen{}
 	for i, claim := range c.spec.ResourceClaims {
 		at := path.Index(i)
-		if claim.Name != "" && names.again(claim.Name) {
+		if claim.Name != "" && c.claims.again(claim.Name) {
 			c.Add(field.Duplicate(at.Child("name"), claim.Name))
 		} else {
 			c.RequireValid(at.Child("name"), claim.Name, validation.IsDNS1123Label)
@@ -211,6 +211,10 @@ func (c *checker) resourceClaims(path *field.Path) {
 		}
 		c.objectName(at.Child("resourceClaimName"), claim.ResourceClaimName)
 		c.objectName(at.Child("resourceClaimTemplateName"), claim.ResourceClaimTemplateName)
+	}
+	c.claimsHint = "must be one of the names in pod.spec.resourceClaims which is empty"
+	if names := slices.Sorted(maps.Keys(c.claims)); len(names) > 0 {
+		c.claimsHint = "must be one of the names in pod.spec.resourceClaims: " + strings.Join(names[:min(len(names), maxCompared)], ", ")
 	}
 }
 
@@ -237,22 +241,10 @@ func (c *checker) grantedClaims(path *field.Path, claims []corev1.ResourceClaim)
 				c.Add(field.Duplicate(at, key))
 			}
 		}
-		c.claimIsDeclared(at, claim.Name)
+		if !c.claims[claim.Name] {
+			err := field.NotFound(at, claim.Name)
+			err.Detail = c.claimsHint
+			c.Add(err)
+		}
 	}
-}
-
-func (c *checker) claimIsDeclared(path *field.Path, name string) {
-	declared := seen{}
-	for _, claim := range c.spec.ResourceClaims {
-		declared[claim.Name] = true
-	}
-	if delete(declared, ""); declared[name] {
-		return
-	}
-	err := field.NotFound(path, name)
-	err.Detail = "must be one of the names in pod.spec.resourceClaims which is empty"
-	if len(declared) > 0 {
-		err.Detail = "must be one of the names in pod.spec.resourceClaims: " + strings.Join(slices.Sorted(maps.Keys(declared)), ", ")
-	}
-	c.Add(err)
 }

@@ -2,7 +2,6 @@ package podspec
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -18,6 +17,12 @@ const maxISCSIInterfaceLength = 64
 
 func (c *checker) allVolumes(path *field.Path) {
 	c.volumes = make(map[string]*corev1.VolumeSource, len(c.spec.Volumes))
+	created := seen{}
+	for i := range c.spec.Volumes {
+		if claim := c.ephemeralClaimName(&c.spec.Volumes[i]); claim != "" {
+			created[claim] = true
+		}
+	}
 	for i := range c.spec.Volumes {
 		volume, at, before := &c.spec.Volumes[i], path.Index(i), len(c.Errors)
 		c.volumeSource(at, volume)
@@ -28,7 +33,7 @@ func (c *checker) allVolumes(path *field.Path) {
 		if len(c.Errors) == before {
 			c.volumes[volume.Name] = &volume.VolumeSource
 		}
-		if claim := volume.PersistentVolumeClaim; claim != nil && c.createsClaim(claim.ClaimName) {
+		if claim := volume.PersistentVolumeClaim; claim != nil && created[claim.ClaimName] {
 			c.Invalid(at.Child("persistentVolumeClaim", "claimName"), claim.ClaimName, "must not reference a PVC that gets created for an ephemeral volume")
 		}
 	}
@@ -40,10 +45,6 @@ func (c *checker) ephemeralClaimName(volume *corev1.Volume) string {
 		return ""
 	}
 	return c.pod.Name + "-" + volume.Name
-}
-
-func (c *checker) createsClaim(name string) bool {
-	return name != "" && slices.ContainsFunc(c.spec.Volumes, func(v corev1.Volume) bool { return c.ephemeralClaimName(&v) == name })
 }
 
 // volumeMember is one type of volume.

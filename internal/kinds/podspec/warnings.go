@@ -12,6 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// Some checks compare every item with every earlier one. These bound their cost, whatever a request holds.
+const (
+	maxCompared = 100
+	maxWarnings = 1000
+)
+
 // warner collects warnings about a pod or template that has its defaults. A StatefulSet's need not be valid.
 type warner struct {
 	warnings []string
@@ -19,7 +25,13 @@ type warner struct {
 }
 
 func (w *warner) warn(path *field.Path, format string, args ...any) {
-	w.warnings = append(w.warnings, path.String()+": "+fmt.Sprintf(format, args...))
+	w.add("%s: %s", path, fmt.Sprintf(format, args...))
+}
+
+func (w *warner) add(format string, args ...any) {
+	if len(w.warnings) < maxWarnings {
+		w.warnings = append(w.warnings, fmt.Sprintf(format, args...))
+	}
 }
 
 // PodWarnings lists what is doubtful in a new pod.
@@ -217,7 +229,7 @@ func (w *warner) ports(path *field.Path) {
 			if port.HostIP != "" && port.HostPort == 0 {
 				w.warn(here, "hostIP set without hostPort: %+v", port)
 			}
-			for _, other := range declared[key] {
+			for _, other := range declared[key][:min(len(declared[key]), maxCompared)] {
 				switch {
 				case port.HostIP == other.HostIP && port.HostPort == other.HostPort:
 					w.warn(here, "duplicate port definition with %s", other.path)

@@ -90,15 +90,12 @@ func projectedFilesOf(s corev1.VolumeProjection) []volumeFile {
 // overlappingFiles warns about files of one volume that have the same path, or of which one would be in the other.
 func (w *warner) overlappingFiles(v *corev1.Volume) {
 	var placed []volumeFile
-	warn := func(origin, text string) {
-		w.warnings = append(w.warnings, fmt.Sprintf("volume %q (%s)%s", v.Name, origin, text))
-	}
 	place := func(origin string, files []volumeFile) {
 		for _, file := range files {
 			file.path = strings.TrimRight(file.path, "/")
-			for _, other := range placed {
+			for _, other := range placed[:min(len(placed), maxCompared)] {
 				if within(file.path, other.path) || within(other.path, file.path) {
-					warn(origin, fmt.Sprintf(": overlapping paths: %s with %s", file, other))
+					w.add("volume %q (%s): overlapping paths: %s with %s", v.Name, origin, file, other)
 				}
 			}
 			placed = append(placed, file)
@@ -114,7 +111,7 @@ func (w *warner) overlappingFiles(v *corev1.Volume) {
 	case v.Projected != nil:
 		for _, source := range v.Projected.Sources {
 			if source == (corev1.VolumeProjection{}) {
-				warn("Projected", " has no sources provided")
+				w.add("volume %q (Projected) has no sources provided", v.Name)
 			}
 			place("Projected", projectedFilesOf(source))
 		}
