@@ -33,8 +33,8 @@ func isNative(name corev1.ResourceName) bool {
 	return !isQualified(name) || strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
-// IsExtendedResource reports whether a name is that of a resource defined outside Kubernetes.
-func IsExtendedResource(name corev1.ResourceName) bool {
+// isExtendedResource reports whether a name is that of a resource defined outside Kubernetes.
+func isExtendedResource(name corev1.ResourceName) bool {
 	return !isNative(name) && !strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix) &&
 		len(validation.IsQualifiedName(corev1.DefaultResourceRequestsPrefix+string(name))) == 0
 }
@@ -70,7 +70,7 @@ func ValidateContainerResourceName(name corev1.ResourceName, path *field.Path) f
 	switch {
 	case !isQualified(name) && !isContainerResource(name):
 		errs = append(errs, field.Invalid(path, name, "must be a standard resource for containers"))
-	case !isNative(name) && !IsExtendedResource(name):
+	case !isNative(name) && !isExtendedResource(name):
 		errs = append(errs, field.Invalid(path, name, "doesn't follow extended resource name standard"))
 	}
 	return errs
@@ -89,7 +89,7 @@ func ValidateQuantity(name corev1.ResourceName, quantity resource.Quantity, path
 	if quantity.Sign() < 0 {
 		errs = append(errs, field.Invalid(path, quantity.String(), apivalidation.IsNegativeErrorMsg))
 	}
-	if quantity.MilliValue()%1000 != 0 && (slices.Contains(countedResources, name) || IsExtendedResource(name)) {
+	if quantity.MilliValue()%1000 != 0 && (slices.Contains(countedResources, name) || isExtendedResource(name)) {
 		errs = append(errs, field.Invalid(path, quantity, "must be an integer"))
 	}
 	return errs
