@@ -6,7 +6,6 @@ import (
 	"time"
 
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
@@ -28,24 +27,24 @@ var serviceCIDR = kinds.Define(kinds.Spec[*networkingv1beta1.ServiceCIDR]{
 })
 
 func validateServiceCIDR(_ *kinds.Request, c, old *networkingv1beta1.ServiceCIDR) field.ErrorList {
+	var p kinds.Problems
 	cidrs, path := c.Spec.CIDRs, field.NewPath("spec", "cidrs")
-	if old != nil {
-		return apivalidation.ValidateImmutableField(cidrs, old.Spec.CIDRs, path)
-	}
-	var errs field.ErrorList
 	switch dual, _ := netutils.IsDualStackCIDRStrings(cidrs); {
 	case len(cidrs) == 0:
-		return field.ErrorList{field.Required(path, "at least one CIDR required")}
+		p.Missing(path, "at least one CIDR required")
 	case len(cidrs) > 2:
-		return field.ErrorList{field.Invalid(path, cidrs, "may only hold up to 2 values")}
+		p.Invalid(path, cidrs, "may only hold up to 2 values")
 	case len(cidrs) == 2 && !dual:
-		errs = append(errs, field.Invalid(path, cidrs,
-			"may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64"))
+		p.Invalid(path, cidrs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
+	default:
+		for i, cidr := range cidrs {
+			p.Invalid(path.Index(i), cidr, rangeProblems(cidr)...)
+		}
 	}
-	for i, cidr := range cidrs {
-		errs = append(errs, kinds.Invalid(path.Index(i), cidr, rangeProblems(cidr))...)
+	if old != nil {
+		p.Immutable(path, cidrs, old.Spec.CIDRs)
 	}
-	return errs
+	return p.Errors
 }
 
 func rangeProblems(cidr string) []string {

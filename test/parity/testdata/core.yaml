@@ -51,7 +51,6 @@ spec:
   type: ExternalName
   externalName: db.example.test.
   externalIPs: [192.0.2.11]
-  internalTrafficPolicy: Cluster
   selector: {app: db}
   ports: [{port: 5432, nodePort: 30054}]
 ---
