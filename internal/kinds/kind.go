@@ -161,6 +161,8 @@ type Custom struct {
 	Schema func(v2 bool) (*spec.Schema, error)
 	// Revision changes whenever the result of Schema does.
 	Revision string
+	// Versions are all that the definition has. Fields stay owned through a version that is no longer served.
+	Versions []*Kind
 	// Removed is closed when this definition is replaced or deleted, which ends its watches.
 	Removed <-chan struct{}
 	// RefuseCreate, if set, is the answer to every create, as while the definition is being deleted.

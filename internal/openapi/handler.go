@@ -97,7 +97,7 @@ func (h *handler) serveIndex(w http.ResponseWriter, request *http.Request, outli
 	index, _ := json.Marshal(object{"paths": paths}) // strings always encode
 	w.Header().Set("Content-Type", jsonType)
 	if !notModified(w, request, (&outline{}).hash(index)) {
-		w.Write(index)
+		_, _ = w.Write(index) // it fails only if the client has gone
 	}
 	if h.mu.TryLock() { // tidying is not worth waiting for a build
 		defer h.mu.Unlock()
@@ -138,9 +138,9 @@ func (h *handler) serveDocument(w http.ResponseWriter, request *http.Request, pa
 	w.Header().Set("Content-Type", mediaType)
 	if strings.Contains(request.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
-		w.Write(gzipped)
+		_, _ = w.Write(gzipped) // it fails only if the client has gone
 	} else if plain, err := gzip.NewReader(bytes.NewReader(gzipped)); err == nil {
-		io.Copy(w, plain)
+		_, _ = io.Copy(w, plain) // it fails only if the client has gone
 	}
 }
 

@@ -78,7 +78,7 @@ func readType(text string) merge.TypeRef {
 	case "list":
 		atom.List = &merge.List{ElementRelationship: relationship, ElementType: readType(element)}
 		if keys != "" {
-			atom.List.Keys = strings.Split(keys, ",")
+			atom.Keys = strings.Split(keys, ",")
 		}
 	case "any":
 		atom = anyValueOr(readType("object:" + details))

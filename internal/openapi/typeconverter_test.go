@@ -47,7 +47,7 @@ func TestMergeSchemaIsWhatKubeOpenAPIDerives(t *testing.T) {
 	}
 	for _, want := range derived.Types {
 		if want.Map != nil {
-			slices.SortFunc(want.Map.Fields, func(a, b merge.StructField) int { return strings.Compare(a.Name, b.Name) })
+			slices.SortFunc(want.Fields, func(a, b merge.StructField) int { return strings.Compare(a.Name, b.Name) })
 		}
 		got, _ := read.FindNamedType(want.Name)
 		gotText, _ := json.Marshal(&got)

@@ -20,6 +20,9 @@ type scheme struct {
 }
 
 func (s scheme) versions() []*kinds.Kind {
+	if s.kind.Custom != nil {
+		return s.kind.Custom.Versions
+	}
 	return append([]*kinds.Kind{s.kind}, s.registry.Catalog().Versions(s.kind)...)
 }
 

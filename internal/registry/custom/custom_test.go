@@ -10,10 +10,12 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/apiextensions"
+	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
 
@@ -106,6 +108,21 @@ func TestDeleteCleansUpWhatIsNoLongerServed(t *testing.T) {
 	f.create(f.definitions, newDefinition("widgets", "Widget", "v1"))
 	if left := must(f.All(f.served("widgets", "v1"), ""))(t); len(left) != 0 {
 		t.Errorf("left: %v", left)
+	}
+}
+
+func TestFieldsStayOwnedThroughAVersionThatIsNoLongerServed(t *testing.T) {
+	f := start(t, "")
+	f.create(f.definitions, newDefinition("widgets", "Widget", "v1", "v1beta1"))
+	apply := func(version, spec string) object.Object {
+		write := registry.Write{Target: registry.Target{Kind: f.served("widgets", version), Name: "a"}, Manager: "test"}
+		patch := fmt.Appendf(nil, "{apiVersion: example.com/%s, kind: Widget, metadata: {name: a}, spec: %s}", version, spec)
+		return must(f.Patch(t.Context(), write, types.ApplyYAMLPatchType, patch, false))(t).Object
+	}
+	apply("v1beta1", "{kept: a, dropped: b}")
+	f.change("widgets.example.com", func(d *apiextensions.Definition) { d.Spec.Versions[1].Served = false })
+	if obj := apply("v1", "{kept: a}"); specField(obj, "kept") != "a" || specField(obj, "dropped") != "" {
+		t.Errorf("got %v", obj)
 	}
 }
 

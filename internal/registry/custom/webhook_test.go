@@ -50,7 +50,7 @@ func (h *renamer) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, runtime.RawExtension{Object: obj})
 	}
 	w.Header().Set("Content-Type", "application/json")
-	json.NewEncoder(w).Encode(review)
+	_ = json.NewEncoder(w).Encode(review)
 }
 
 func startWebhook(t *testing.T, handler http.Handler) (address string, caBundle []byte) {

@@ -55,8 +55,10 @@ func Kinds(config Config) (served []*kinds.Kind, storage *kinds.Kind) {
 		r.versions = append(r.versions, newVersion(r, &config.Definition.Spec.Versions[i]))
 	}
 	slices.SortFunc(r.versions, func(a, b *version) int { return kubeversion.CompareKubeAwareVersionStrings(b.Name, a.Name) })
-	for _, v := range r.versions {
+	all := make([]*kinds.Kind, len(r.versions))
+	for i, v := range r.versions {
 		kind := v.kind()
+		all[i], kind.Custom.Versions = kind, all
 		if v.Served {
 			served = append(served, kind)
 		}

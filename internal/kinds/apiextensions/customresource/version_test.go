@@ -1,6 +1,7 @@
 package customresource
 
 import (
+	"flag"
 	"reflect"
 	"testing"
 
@@ -10,6 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the flag exists, and the command line can still override it
+	m.Run()
+}
 
 var fieldNames = rapid.SampledFrom([]string{"a", "b", "kind"})
 
