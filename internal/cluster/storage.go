@@ -32,6 +32,11 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 	c.registry = registry.New(registry.Config{
 		Store: objects, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
 	})
+	for _, resource := range c.release.Resources() {
+		if c.registry.Catalog().ByResource(resource) == nil {
+			c.note("--runtime-config turns on " + resource.GroupVersion().String() + "/" + resource.Resource + ", which Pinnace does not serve.")
+		}
+	}
 	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
 	c.client = local.New(c.registry, client.ServerIdentity())
 	return nil
