@@ -49,6 +49,9 @@ func (s *scheduler) configure(ctx context.Context) (err error) {
 	if s.backoff, err = backoffOf(configuration); err != nil {
 		return err
 	}
+	if s.hinting = s.Release.Enabled("SchedulerQueueingHints"); !s.hinting {
+		s.backoff.afterRejections = true
+	}
 	definitions, err := s.definitions()
 	if err != nil {
 		return err

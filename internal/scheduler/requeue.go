@@ -19,7 +19,7 @@ const maxCauses = 8
 type backoff struct {
 	first, longest time.Duration
 	// afterRejections also spaces the attempts of pods that did not fit. Hints make that needless, so it is on only
-	// if the configuration asks for a back-off.
+	// if they are off, or the configuration asks for a back-off.
 	afterRejections bool
 }
 
@@ -74,6 +74,9 @@ func (s *scheduler) mayHelp(ctx context.Context, c *candidate, change scheduling
 }
 
 func (s *scheduler) anyHint(ctx context.Context, plugins []*plugin, pod *scheduling.Pod, change scheduling.Change) bool {
+	if !s.hinting {
+		return len(plugins) > 0
+	}
 	relevant := true // also if a hint panics
 	_ = s.shield(func() error {
 		relevant = slices.ContainsFunc(plugins, func(p *plugin) bool { return p.hinter == nil || p.hinter.Hint(ctx, pod, change) })

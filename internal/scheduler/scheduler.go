@@ -49,6 +49,7 @@ type scheduler struct {
 	Config
 	profiles map[string]*profile
 	backoff  backoff
+	hinting  bool // plugins are asked which changes matter
 
 	turns     *queue.Queue[struct{}]
 	binds     *queue.Queue[*binding]

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/examples/schedulerplugin"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
@@ -77,6 +79,32 @@ func TestWaitingPodsAreTriedOnlyWhenThatMayHelp(t *testing.T) {
 	if got := counter.attempts.Load(); got != 7 {
 		t.Errorf("%d attempts, want one for each pod, and one for the room that p0 left", got)
 	}
+}
+
+func TestConfiguredBackOffHoldsARejectedPod(t *testing.T) {
+	t.Parallel()
+	c := startBare(t, cluster.Config{SchedulerConfig: schedulerConfigFile(t, "podInitialBackoffSeconds: 3600\npodMaxBackoffSeconds: 3600")})
+	c.addPod(podRequesting("early", 100))
+	<-c.Idle()
+	c.addNode("a", "z", 1)
+	c.addPod(podRequesting("late", 100))
+	c.wantOutcome("late", "a")
+	c.wantOutcome("early", "Unschedulable: no nodes available to schedule pods")
+}
+
+func TestWithoutHintsAnyChangeBringsAnotherAttempt(t *testing.T) {
+	t.Parallel()
+	c := startBare(t, cluster.Config{Release: release.Options{FeatureGates: map[string]bool{"SchedulerQueueingHints": false}}})
+	c.addNode("a", "z", 1)
+	c.addPod(podRequesting("large", 2000))
+	<-c.Idle()
+	c.addNode("b", "z", 1)
+	clustertest.Eventually(t, func() error {
+		if got := c.outcome("large"); !strings.Contains(got, "0/2 nodes") {
+			return errors.New(got)
+		}
+		return nil
+	})
 }
 
 // faultyScorer fails in the way that a pod's name asks for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -31,8 +32,8 @@ type volumeBinding struct {
 
 func (p volumeBinding) configured(args configv1.VolumeBindingArgs) (scheduling.Plugin, error) {
 	seconds := ptr.Deref(args.BindTimeoutSeconds, 600)
-	if seconds < 0 {
-		return nil, fmt.Errorf("bindTimeoutSeconds is %d: it must not be negative", seconds)
+	if seconds < 0 || seconds > math.MaxInt32 {
+		return nil, fmt.Errorf("bindTimeoutSeconds is %d: it must be from 0 to %d", seconds, math.MaxInt32)
 	}
 	if len(args.Shape) > 0 {
 		return nil, errors.New("shape is not supported, because nodes are not scored by volume capacity: remove it")
@@ -128,6 +129,10 @@ func (p volumeBinding) PreBind(ctx context.Context, pod *scheduling.Pod) (patien
 
 // advance starts a claim's binding if need be, and reports whether it has ended well.
 func (p volumeBinding) advance(ctx context.Context, m *match) (done bool, err error) {
+	node, err := client.Nodes.On(p.Client).Get(ctx, "", m.node)
+	if err != nil {
+		return false, err
+	}
 	for !m.asked {
 		// A conflict means that someone wrote in between, so each round sees a newer object.
 		if err := p.ask(ctx, m); err == nil {
@@ -143,7 +148,7 @@ func (p volumeBinding) advance(ctx context.Context, m *match) (done bool, err er
 	case claim.UID != m.claim.UID:
 		return false, fmt.Errorf("persistentvolumeclaim %q was replaced", claim.Name)
 	case isBound(claim):
-		return p.reachable(ctx, claim.Spec.VolumeName, m.node)
+		return p.reachable(ctx, claim.Spec.VolumeName, node)
 	case m.volume == nil && claim.Annotations[volume.AnnSelectedNode] != m.node:
 		// A provisioner removes the annotation to have another node chosen.
 		return false, fmt.Errorf("selectedNode annotation reset for PVC %q", claim.Name)
@@ -185,17 +190,13 @@ func (p volumeBinding) ask(ctx context.Context, m *match) error {
 }
 
 // reachable is false, with no error, while the volume has not shown up yet.
-func (p volumeBinding) reachable(ctx context.Context, volumeName, nodeName string) (bool, error) {
+func (p volumeBinding) reachable(ctx context.Context, volumeName string, node *corev1.Node) (bool, error) {
 	bound, err := optional(ctx, p.Env, client.PersistentVolumes, volumeName)
 	if bound == nil {
 		return false, err
 	}
-	node, err := client.Nodes.On(p.Client).Get(ctx, "", nodeName)
-	if err != nil {
-		return false, err
-	}
 	if err := volume.CheckNodeAffinity(bound, node.Labels); err != nil {
-		return false, fmt.Errorf("pv %q node affinity doesn't match node %q: %w", bound.Name, nodeName, err)
+		return false, fmt.Errorf("pv %q node affinity doesn't match node %q: %w", bound.Name, node.Name, err)
 	}
 	return true, nil
 }
