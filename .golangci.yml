@@ -16,6 +16,9 @@ linters:
       # Errors that users match on keep Kubernetes' capitals and full stops.
       - linters: [staticcheck]
         text: ST1005
+      # Pinnace serves the types and fields that k8s.io/api has deprecated.
+      - linters: [staticcheck]
+        text: 'SA1019: \(?k8s\.io/api/'
   settings:
     nolintlint:
       require-explanation: true
