@@ -21,27 +21,27 @@ import (
 // maxPending bounds memory when events come faster than they can be written. Further ones are dropped.
 const maxPending = 10000
 
-// Recorder writes one component's events in the background, in order. Repeats raise a count, and floods about
-// one object are thinned, as in Kubernetes.
+// Recorder writes one component's events in order, and gives way to the work that they are about. Repeats raise a
+// count, and floods about one object are thinned, as in Kubernetes.
 type Recorder struct {
 	events     client.Typed[*corev1.Event]
-	clock      clock.PassiveClock
+	clock      *distinctClock
+	queues     *queue.Group
 	source     corev1.EventSource
 	correlator func() *record.EventCorrelator
 	flushes    *queue.Queue[struct{}]
 
-	mu       sync.Mutex
-	pending  []*corev1.Event
-	lastName int64
+	mu      sync.Mutex
+	pending []*corev1.Event
 }
 
 // NewRecorder returns a recorder whose events name source as their origin.
 func NewRecorder(c client.Interface, queues *queue.Group, clock clock.PassiveClock, source corev1.EventSource) *Recorder {
-	r := &Recorder{events: client.Events.On(c), clock: clock, source: source}
+	r := &Recorder{events: client.Events.On(c), clock: newDistinctClock(clock), queues: queues.Background(), source: source}
 	r.correlator = sync.OnceValue(func() *record.EventCorrelator {
-		return record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{Clock: clock})
+		return record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{Clock: r.clock})
 	})
-	r.flushes = queue.New(queues, source.Component+" events", 1, r.flush)
+	r.flushes = queue.New(r.queues, source.Component+" events", 1, r.flush)
 	return r
 }
 
@@ -66,7 +66,7 @@ func (r *Recorder) Warning(subject corev1.ObjectReference, reason, format string
 func (r *Recorder) record(subject corev1.ObjectReference, eventType, reason, message string) {
 	now := metav1.NewTime(r.clock.Now())
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: subject.Namespace},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: subject.Namespace, Name: recordutil.GenerateEventName(subject.Name, now.UnixNano())},
 		InvolvedObject: subject, Type: eventType, Reason: reason, Message: message,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		Source: r.source, ReportingController: r.source.Component, ReportingInstance: r.source.Host,
@@ -75,8 +75,6 @@ func (r *Recorder) record(subject corev1.ObjectReference, eventType, reason, mes
 		event.Namespace = metav1.NamespaceDefault
 	}
 	r.mu.Lock()
-	r.lastName = max(r.lastName+1, now.UnixNano()) // names stay distinct on a clock that stands still
-	event.Name = recordutil.GenerateEventName(subject.Name, r.lastName)
 	if len(r.pending) < maxPending {
 		r.pending = append(r.pending, event)
 	}
@@ -93,7 +91,7 @@ func (r *Recorder) flush(ctx context.Context, _ struct{}) error {
 		if ctx.Err() != nil {
 			break
 		}
-		r.write(ctx, event)
+		r.queues.GiveWay(func() { r.write(ctx, event) })
 	}
 	return nil
 }

@@ -11,50 +11,81 @@ import (
 
 // Group is the set of one cluster's queues. They share a clock, and stop together.
 type Group struct {
-	ctx   context.Context
-	clock clock.WithDelayedExecution
-	log   *slog.Logger
-	*activity
+	ctx        context.Context
+	clock      clock.WithDelayedExecution
+	log        *slog.Logger
+	background bool
+
+	all, foreground *activity
+	turn            chan struct{} // held by the one piece of background work that may run beside other work
 }
 
+// NewGroup returns a group whose queues work until ctx ends.
+func NewGroup(ctx context.Context, clock clock.WithDelayedExecution, log *slog.Logger) *Group {
+	return &Group{ctx: ctx, clock: clock, log: log, all: newActivity(), foreground: newActivity(), turn: make(chan struct{}, 1)}
+}
+
+// RealTime returns the same group for queues whose deadlines, such as those of leases, are in real time.
+func (g *Group) RealTime() *Group {
+	same := *g
+	same.clock = clock.RealClock{}
+	return &same
+}
+
+// Background returns the same group for queues whose work nobody waits for. Such work goes through GiveWay.
+func (g *Group) Background() *Group {
+	same := *g
+	same.background = true
+	return &same
+}
+
+// GiveWay runs a piece of background work. While other queues are busy, such pieces run one at a time.
+func (g *Group) GiveWay(work func()) {
+	select {
+	case g.turn <- struct{}{}:
+		defer func() { <-g.turn }()
+	case <-g.foreground.whenIdle():
+	}
+	work()
+}
+
+// Idle returns a channel that is closed once no queue has work that is due. After the group's context has
+// ended, that means that all work has stopped.
+func (g *Group) Idle() <-chan struct{} { return g.all.whenIdle() }
+
+func (g *Group) countWorkers(change int) {
+	if !g.background {
+		g.foreground.add(change)
+	}
+	g.all.add(change)
+}
+
+// activity counts workers.
 type activity struct {
 	mu      sync.Mutex
 	workers int
 	idle    chan struct{} // closed while workers is 0
 }
 
-// NewGroup returns a group whose queues work until ctx ends.
-func NewGroup(ctx context.Context, clock clock.WithDelayedExecution, log *slog.Logger) *Group {
-	idle := make(chan struct{})
-	close(idle)
-	return &Group{ctx: ctx, clock: clock, log: log, activity: &activity{idle: idle}}
+func newActivity() *activity {
+	a := &activity{idle: make(chan struct{})}
+	close(a.idle)
+	return a
 }
 
-// RealTime returns the same group for queues whose deadlines, such as those of leases, are in real time.
-func (g *Group) RealTime() *Group {
-	return &Group{ctx: g.ctx, clock: clock.RealClock{}, log: g.log, activity: g.activity}
+func (a *activity) whenIdle() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.idle
 }
 
-// Idle returns a channel that is closed once no queue has work that is due. After the group's context has
-// ended, that means that all work has stopped.
-func (g *Group) Idle() <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.idle
-}
-
-func (g *Group) workerStarted() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.workers++; g.workers == 1 {
-		g.idle = make(chan struct{})
+func (a *activity) add(change int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.workers == 0 {
+		a.idle = make(chan struct{})
 	}
-}
-
-func (g *Group) workerStopped() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.workers--; g.workers == 0 {
-		close(g.idle)
+	if a.workers += change; a.workers == 0 {
+		close(a.idle)
 	}
 }

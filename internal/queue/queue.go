@@ -76,7 +76,7 @@ func (q *Queue[K]) Add(key K) {
 		q.order = append(q.order, key)
 		if q.workers < q.maxWorkers && q.group.ctx.Err() == nil {
 			q.workers++
-			q.group.workerStarted()
+			q.group.countWorkers(+1)
 			go q.drain()
 		}
 	}
@@ -162,7 +162,7 @@ func (q *Queue[K]) stopAlarms() {
 }
 
 func (q *Queue[K]) drain() {
-	defer q.group.workerStopped()
+	defer q.group.countWorkers(-1)
 	for {
 		key, ok := q.take()
 		if !ok {
