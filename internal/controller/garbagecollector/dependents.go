@@ -2,8 +2,9 @@ package garbagecollector
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,8 +75,7 @@ func (c *collector) stateOfOwner(ctx context.Context, ref metav1.OwnerReference,
 
 // objectMissing tells the 404 for an object from that for a resource that is not served, which proves nothing.
 func objectMissing(err error, name string) bool {
-	var status apierrors.APIStatus
-	return apierrors.IsNotFound(err) && errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Name == name
+	return apierrors.IsNotFound(err) && strings.HasSuffix(err.Error(), fmt.Sprintf("%q not found", name))
 }
 
 // warnIfElsewhere reports a reference across namespaces, which Kubernetes does not follow.

@@ -72,9 +72,10 @@ func (p *planner) noteSuspension() {
 		resumed := *p.condition(batchv1.JobSuspended, "JobResumed", "Job resumed")
 		resumed.Status = corev1.ConditionFalse
 		p.setCondition(resumed)
-		p.status.StartTime = &p.now // activeDeadlineSeconds starts anew
-	case !suspended && p.status.StartTime == nil:
-		p.status.StartTime = &p.now
+	}
+	// activeDeadlineSeconds starts anew on resuming, and the API lets startTime change only while a Job is suspended.
+	if p.status.StartTime = cmp.Or(p.status.StartTime, &p.now); suspended {
+		p.status.StartTime = nil
 	}
 }
 

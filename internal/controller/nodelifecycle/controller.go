@@ -46,9 +46,9 @@ type reconciler struct {
 // health is what the controller remembers of a node.
 type health struct {
 	// heard is when a heartbeat was last seen, by this machine's clock: the node's own may be off.
-	heard time.Time
-	ready bool
-	// podsMarked is set once the pods have been marked for the present outage. A live agent may then overrule that.
+	heard     time.Time
+	readiness corev1.ConditionStatus
+	// podsMarked is set once the pods have been marked for the present silence.
 	podsMarked bool
 }
 
@@ -77,7 +77,7 @@ func (r *reconciler) nodeChanged(old, node *corev1.Node) {
 	defer r.mu.Unlock()
 	if r.zones.update(old, node) {
 		for name, h := range r.health {
-			if !h.ready {
+			if h.readiness != corev1.ConditionTrue {
 				r.queue.Add(name)
 			}
 		}
@@ -92,12 +92,12 @@ func (r *reconciler) nodeChanged(old, node *corev1.Node) {
 		r.events.Normal(subject(node), "RegisteredNode", "Node %[1]s event: Registered Node %[1]s in Controller", node.Name)
 	}
 	h := r.health[node.Name]
-	wasReady := h.ready
-	h.ready = readiness(node) == corev1.ConditionTrue
+	wasReady := h.readiness == corev1.ConditionTrue
+	h.readiness = readiness(node)
 	if old != nil && reportedSince(old, node) {
 		h.heard = time.Now()
 	}
-	if h.ready {
+	if h.readiness != corev1.ConditionUnknown {
 		h.podsMarked = false
 	} else if wasReady {
 		r.events.Normal(subject(node), "NodeNotReady", "Node %s status is now: NodeNotReady", node.Name)
@@ -116,7 +116,7 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 	}
 	r.mu.Lock()
 	h := r.health[name]
-	if h == nil || h.ready != (readiness(node) == corev1.ConditionTrue) {
+	if h == nil || h.readiness != readiness(node) {
 		r.mu.Unlock()
 		return nil // the handler has yet to see this version, and will ask again
 	}
@@ -134,7 +134,7 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if ready := readiness(node); podsMarked || ready == corev1.ConditionTrue || ready == "" {
+	if podsMarked || readiness(node) != corev1.ConditionUnknown { // an agent that can be reached reports on its pods itself
 		return nil
 	}
 	if err := r.markPodsNotReady(ctx, name); err != nil {
@@ -142,7 +142,7 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h.podsMarked = !h.ready
+	h.podsMarked = h.readiness == corev1.ConditionUnknown
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (r *reconciler) markPodsNotReady(ctx context.Context, node string) error {
 		return err
 	}
 	// Pods that became ready because the node has just returned must stay so.
-	if latest, err := r.nodes.Get(ctx, "", node); err != nil || readiness(latest) == corev1.ConditionTrue {
+	if latest, err := r.nodes.Get(ctx, "", node); err != nil || readiness(latest) != corev1.ConditionUnknown {
 		return controller.IgnoreNotFound(err)
 	}
 	ready := slices.DeleteFunc(onNode, func(pod *corev1.Pod) bool { return !podstate.Ready(pod) })

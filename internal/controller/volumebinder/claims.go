@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 )
 
@@ -77,9 +79,29 @@ func (r *reconciler) findVolume(ctx context.Context, c *claim) error {
 	case class == nil:
 		r.events.Warning(subject, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", className)
 	case delayed && !volumehelpers.IsDelayBindingProvisioning(c):
-		r.events.Normal(subject, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+		err = r.explainDelay(ctx, c)
 	default:
 		err = r.requestProvisioning(ctx, c, class.Provisioner)
+	}
+	return err
+}
+
+func (r *reconciler) explainDelay(ctx context.Context, c *claim) error {
+	unscheduled, err := client.Pods.On(r.env.Client).Lookup(ctx, client.PodsByNode, "")
+	var consumers []string
+	for _, pod := range unscheduled {
+		if pod.Namespace == c.Namespace && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return podstate.ClaimName(pod, &v) == c.Name }) {
+			consumers = append(consumers, pod.Name)
+		}
+	}
+	slices.Sort(consumers)
+	switch subject := events.About(client.PersistentVolumeClaims.Resource, c); len(consumers) {
+	case 0:
+		r.events.Normal(subject, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+	case 1:
+		r.events.Normal(subject, "WaitForPodScheduled", "waiting for pod %s to be scheduled", consumers[0])
+	default:
+		r.events.Normal(subject, "WaitForPodScheduled", "waiting for pods %s to be scheduled", strings.Join(consumers, ","))
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func (r *reconciler) release(ctx context.Context, v *volume) error {
 	case policy == corev1.PersistentVolumeReclaimRecycle:
 		reason, message = "VolumeFailedRecycle", "No recycler plugin found for the volume!"
 	case policy == corev1.PersistentVolumeReclaimDelete && (provisioner == "" || inTree(provisioner)):
-		reason, message = "VolumeFailedDelete", fmt.Sprintf("error getting deleter volume plugin for volume %q: no deletable volume plugin matched", v.Name)
+		reason, message = "VolumeFailedDelete", fmt.Sprintf("error getting deleter volume plugin for volume %q: no volume plugin matched", v.Name)
 	default:
 		return r.setPhase(ctx, v, corev1.VolumeReleased, "")
 	}

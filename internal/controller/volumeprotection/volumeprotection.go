@@ -8,11 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 )
 
 const (
@@ -63,10 +63,8 @@ func claimsInUse(pod *corev1.Pod) (names []string) {
 	// A pod that has been shut down lets go of its own claims, or its foreground deletion would wait for them forever.
 	shutDown := pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
 	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil {
-			names = append(names, volume.PersistentVolumeClaim.ClaimName)
-		} else if volume.Ephemeral != nil && !shutDown {
-			names = append(names, ephemeral.VolumeClaimName(pod, volume))
+		if volume := &pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil && !shutDown {
+			names = append(names, podstate.ClaimName(pod, volume))
 		}
 	}
 	return names
