@@ -44,6 +44,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.simLabels, "sim-labels", nil, "labels of each simulated node, such as disk=ssd")
 	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
+	addControllerFlags(flags, &f.ControllerOptions)
 	flags.StringVar(&f.SchedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration `file` with the scheduler's profiles")
 	flags.StringVar(&f.Release.Version, "kubernetes-version", "1.32", "the Kubernetes version to serve")
 	flags.StringSliceVar(&f.featureGates, "feature-gates", nil, "gates to set, such as A=true,B=false")

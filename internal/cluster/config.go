@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
+	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -51,6 +52,8 @@ type Config struct {
 	ClusterCIDR netip.Prefix
 	// Controllers selects controllers and the scheduler, as --controllers does. Nil means all.
 	Controllers []string
+	// ControllerOptions tune the controllers. Their ClusterCIDRs come from ClusterCIDR.
+	ControllerOptions controller.Options
 	// SchedulerConfig is the path of a KubeSchedulerConfiguration file. Empty means the default profile alone.
 	SchedulerConfig string
 	// SchedulerPlugins are added to the scheduler's own.

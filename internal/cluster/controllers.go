@@ -27,9 +27,11 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 }
 
 func (c *Cluster) startControllers(ctx context.Context) error {
+	options := c.config.ControllerOptions
+	options.ClusterCIDRs = []netip.Prefix{c.config.ClusterCIDR}
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
-		Options: controller.Options{ClusterCIDRs: []netip.Prefix{c.config.ClusterCIDR}},
+		Options: options,
 	})
 }
 
