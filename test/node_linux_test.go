@@ -163,20 +163,13 @@ func findLeftovers(ts *testscript.TestScript) (found []string) {
 	return append(found, findCgroups(ts)...)
 }
 
-// findCgroups looks in the test's own group, which is the parent of the one that this process is in.
+// findCgroups sees only the groups within the test's own.
 func findCgroups(ts *testscript.TestScript) (found []string) {
-	for line := range strings.Lines(ts.ReadFile("/proc/self/cgroup")) {
-		own := strings.SplitN(strings.TrimSpace(line), ":", 3)[2]
-		if !strings.Contains(own, "pinnace-test-") {
-			continue
-		}
-		for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/*"} {
-			for _, base := range []string{own, filepath.Dir(own)} {
-				groups, _ := filepath.Glob(filepath.Join(hierarchy, base, "pinnace*"))
-				for _, group := range groups {
-					found = append(found, "cgroup "+group)
-				}
-			}
+	for _, pattern := range []string{"pinnace*", "*/pinnace*", "*/*/pinnace*"} {
+		groups, err := filepath.Glob("/sys/fs/cgroup/" + pattern)
+		ts.Check(err)
+		for _, group := range groups {
+			found = append(found, "cgroup "+group)
 		}
 	}
 	return found

@@ -25,7 +25,7 @@ func TestLocate(t *testing.T) {
 		"v2": {"1:name=x:/\n0::/a/b\n", []*mountinfo.Info{v2("")}, `true map[:/a/b] "/a/b"`},
 		"hybrid with different paths": {
 			"2:cpu,cpuacct:/\n1:memory:/m\n0::/u\n", []*mountinfo.Info{v1("/", "cpu,cpuacct"), v1("/", "memory"), v2("/unified")},
-			`false map[:/unified/u cpu:/cpu,cpuacct cpuacct:/cpu,cpuacct memory:/memory/m] ""`,
+			`false map[:/unified cpu:/cpu,cpuacct cpuacct:/cpu,cpuacct memory:/memory/m] ""`,
 		},
 		"v1 in a container": {
 			"3:rdma:/\n2:cpu:/docker/1\n1:memory:/docker/1\n", []*mountinfo.Info{v1("/docker/1", "cpu"), v1("/docker/1", "memory")},

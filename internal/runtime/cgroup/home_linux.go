@@ -48,6 +48,7 @@ func Current() (Group, error) {
 func locate(membership string, mounts []*mountinfo.Info) Group {
 	g := Group{Dirs: map[string]string{}}
 	var paths []string
+	var hybridRoot string
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		if len(fields) != 3 {
@@ -63,6 +64,9 @@ func locate(membership string, mounts []*mountinfo.Info) Group {
 			if mount.FSType == "cgroup2" && mount.Mountpoint == mountPoint {
 				return Group{Unified: true, Dirs: map[string]string{"": dir}, Path: name}
 			}
+			if mount.FSType == "cgroup2" {
+				hybridRoot = mount.Mountpoint
+			}
 			for _, controller := range controllers {
 				g.Dirs[controller] = dir
 			}
@@ -72,6 +76,8 @@ func locate(membership string, mounts []*mountinfo.Info) Group {
 	}
 	if paths = slices.Compact(paths); len(paths) == 1 {
 		g.Path = paths[0]
+	} else if hybridRoot != "" {
+		g.Dirs[""] = hybridRoot // In this hierarchy, which has no controllers, runc begins relative paths at the root.
 	}
 	return g
 }

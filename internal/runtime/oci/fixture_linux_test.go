@@ -17,7 +17,6 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
-	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
@@ -202,16 +201,12 @@ func footprint(t testing.TB) (list []string) {
 	for _, table := range tables {
 		list = append(list, "table "+table.Name)
 	}
-	own, err := cgroup.Current()
-	must(t, err)
-	for _, dir := range own.Child("..").Dirs {
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				list = append(list, "cgroup "+path)
-			}
-			return nil
-		})
-	}
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			list = append(list, "cgroup "+path)
+		}
+		return nil
+	})
 	return list
 }
 

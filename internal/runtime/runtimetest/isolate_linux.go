@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
@@ -132,7 +131,7 @@ func isolatedCommand(t testing.TB, flags []string) *exec.Cmd {
 	}
 }
 
-// newCgroup makes a group for the test, and returns as JSON the leaf in it where its processes begin.
+// newCgroup makes a group for the test, and returns it as JSON.
 func newCgroup(t testing.TB) string {
 	home, err := cgroupHome()
 	if err != nil {
@@ -141,56 +140,7 @@ func newCgroup(t testing.TB) string {
 	group := home.Child("pinnace-test-" + rand.Text()[:8])
 	t.Cleanup(func() { check(t, group.Remove()) })
 	check(t, group.Create())
-	leaf := group.Child("init")
-	check(t, leaf.Create())
-	encoded, err := json.Marshal(leaf)
+	encoded, err := json.Marshal(group)
 	check(t, err)
 	return string(encoded)
-}
-
-func init() {
-	if os.Args[0] != initName {
-		return
-	}
-	code, err := runInit(os.Args[1], os.Args[2:])
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "isolate the test:", err)
-		code = 1
-	}
-	os.Exit(code)
-}
-
-// runInit is process 1: it furnishes the namespaces, runs the command, and reaps orphans until the command ends.
-func runInit(encodedGroup string, command []string) (int, error) {
-	var group cgroup.Group
-	if err := json.Unmarshal([]byte(encodedGroup), &group); err != nil {
-		return 0, err
-	}
-	// Nothing may be mounted until the mounts are private.
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return 0, err
-	}
-	if err := errors.Join(
-		group.Enter(),
-		unix.Mount("proc", "/proc", "proc", 0, ""),
-		unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"),
-		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""),
-		netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}),
-	); err != nil {
-		return 0, err
-	}
-	child, err := syscall.ForkExec(command[0], command, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
-	if err != nil {
-		return 0, err
-	}
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, 0, nil)
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return 0, err
-		}
-		if pid == child {
-			return status.ExitStatus(), nil
-		}
-	}
 }

@@ -1,8 +1,11 @@
 package runtimetest
 
 import (
+	"fmt"
+	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -19,10 +22,12 @@ func TestIsolatedTestsHaveTheMachineToThemselves(t *testing.T) {
 				t.Errorf("link %s: up is %v", link.Name, up)
 			}
 		}
-		groups, err := os.ReadFile("/proc/self/cgroup")
-		check(t, err)
-		if !strings.Contains(string(groups), "/pinnace-test-") {
-			t.Errorf("no cgroup of its own:\n%s", groups)
-		}
+		// In the machine's own view, the test's group would be one of these.
+		check(t, filepath.WalkDir("/sys/fs/cgroup", func(path string, _ fs.DirEntry, err error) error {
+			if strings.Contains(path, "/pinnace-test-") {
+				return fmt.Errorf("the test sees %s", path)
+			}
+			return err
+		}))
 	})
 }
