@@ -19,13 +19,23 @@ func KeepReadOnly(paths []string, obj, old Object) {
 			keepUnstructured(steps, custom, old.(*unstructured.Unstructured))
 			continue
 		}
-		to, from := reflect.ValueOf(obj).Elem(), reflect.ValueOf(old).Elem()
-		for _, step := range steps {
-			index := jsonFieldIndex(to.Type(), step)
-			to, from = to.Field(index), from.Field(index)
-		}
-		to.Set(from)
+		fieldAt(obj, steps).Set(fieldAt(old, steps))
 	}
+}
+
+// ClearReadOnly zeroes a typed object's field at each dotted JSON path. The object may be a shallow copy.
+func ClearReadOnly(paths []string, obj Object) {
+	for _, path := range paths {
+		fieldAt(obj, strings.Split(path, ".")).SetZero()
+	}
+}
+
+func fieldAt(obj Object, path []string) reflect.Value {
+	value := reflect.ValueOf(obj).Elem()
+	for _, step := range path {
+		value = value.Field(jsonFieldIndex(value.Type(), step))
+	}
+	return value
 }
 
 func keepUnstructured(path []string, obj, old *unstructured.Unstructured) {

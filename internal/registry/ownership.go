@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"crypto/sha256"
 	"slices"
 	"strings"
 
@@ -8,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/pinnace-k8s/pinnace/internal/codec"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/object"
 )
 
@@ -36,8 +39,47 @@ func (r *Registry) fieldManager(t Target) (*managedfields.FieldManager, error) {
 	return managedfields.NewDefaultCRDFieldManager(converter, s, s, s, kind.GroupVersionKind(), kind.GroupVersion, t.Subresource, ignored)
 }
 
-// track makes the writer the owner of the fields in which obj differs from live, which is nil on create.
+// track makes the writer the owner of the fields in which obj differs from live, which is nil on create. This is the
+// costliest step of a write, so new objects that are alike but for their names share one result.
 func (r *Registry) track(w *Write, obj, live object.Object) error {
+	if live != nil || w.Kind.Custom != nil || w.BodyKind().Transient || len(obj.GetManagedFields()) > 0 {
+		return r.compareFields(w, obj, live)
+	}
+	nameless := object.Shallow(obj)
+	nameless.SetName("")
+	content, err := nameless.(codec.Message).Marshal()
+	if err != nil {
+		return err
+	}
+	key := template{kind: w.Kind, manager: w.Manager, content: sha256.Sum256(content)}
+	known, found := r.templates.Get(key)
+	if !found {
+		if err := r.compareFields(w, nameless, nil); err != nil {
+			return err
+		}
+		known = nameless.GetManagedFields()
+		r.templates.Add(key, known)
+	}
+	var owners []metav1.ManagedFieldsEntry
+	for _, entry := range known.([]metav1.ManagedFieldsEntry) {
+		entry.Time, entry.FieldsV1 = new(metav1.Now()), entry.FieldsV1.DeepCopy()
+		owners = append(owners, entry)
+	}
+	obj.SetManagedFields(owners)
+	return nil
+}
+
+// rememberedTemplates is how many different new objects have their field sets kept.
+const rememberedTemplates = 64
+
+// template is all that a new object's field set depends on.
+type template struct {
+	kind    *kinds.Kind
+	manager string
+	content [sha256.Size]byte
+}
+
+func (r *Registry) compareFields(w *Write, obj, live object.Object) error {
 	manager, err := r.fieldManager(w.Target)
 	if err != nil {
 		return err
@@ -46,9 +88,13 @@ func (r *Registry) track(w *Write, obj, live object.Object) error {
 	if live == nil {
 		live = kind.New()
 	}
-	name := kind.GroupVersionKind()
-	tracked := manager.UpdateNoErrors(object.WithKind(live, name), object.WithKind(obj, name), w.Manager)
-	obj.SetManagedFields(tracked.(object.Object).GetManagedFields())
+	before, after := object.WithKind(live, kind.GroupVersionKind()), object.WithKind(obj, kind.GroupVersionKind())
+	// What the route cannot change is left out of the result anyway. Another version might need it to convert.
+	if kind == w.Kind && kind.Custom == nil && len(r.Catalog().Versions(kind)) == 1 {
+		kinds.ClearReadOnly(w.rules().ReadOnly, before)
+		kinds.ClearReadOnly(w.rules().ReadOnly, after)
+	}
+	obj.SetManagedFields(manager.UpdateNoErrors(before, after, w.Manager).(object.Object).GetManagedFields())
 	return nil
 }
 

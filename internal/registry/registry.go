@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/object"
@@ -42,6 +43,7 @@ type Registry struct {
 	admission     admission.Interface
 	answerers     map[schema.GroupResource]Answerer
 	providers     map[schema.GroupResource]Provider
+	templates     *lru.Cache
 
 	catalog    atomic.Pointer[Catalog]
 	catalogMu  sync.Mutex
@@ -54,7 +56,7 @@ type Registry struct {
 func New(config Config) *Registry {
 	r := &Registry{
 		store: config.Store, settings: config.Settings, clock: config.Clock, typeConverter: config.TypeConverter,
-		admission: admission.NewChainHandler(),
+		admission: admission.NewChainHandler(), templates: lru.New(rememberedTemplates),
 		answerers: map[schema.GroupResource]Answerer{}, providers: map[schema.GroupResource]Provider{},
 		builtIn: servedBy(config.Settings.Release, config.Kinds),
 		custom:  map[string][]*kinds.Kind{}, onCatalogs: map[*func(*Catalog)]struct{}{},

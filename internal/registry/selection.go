@@ -28,7 +28,9 @@ func newSelection(t Target, query *Query) (*selection, error) {
 	}
 	for _, requirement := range s.fields.Requirements() {
 		name := requirement.Field
-		if name == "metadata.name" || name == "metadata.namespace" || t.Kind.Fields[name] != nil {
+		// A cluster-scoped kind with selectable fields of its own has no namespace among them.
+		hasNamespace := t.Kind.Namespaced || len(t.Kind.Fields) == 0 && t.Kind.Custom == nil
+		if name == "metadata.name" || name == "metadata.namespace" && hasNamespace || t.Kind.Fields[name] != nil {
 			continue
 		}
 		if len(t.Kind.Fields) == 0 && t.Kind.Custom == nil {

@@ -160,3 +160,15 @@ func TestRoutesThatDoNotExist(t *testing.T) {
 		a.call(code, request, "")
 	}
 }
+
+func TestNewObjectsShareAFieldSetOnlyIfTheyAreAlike(t *testing.T) {
+	a := start(t, cluster.Config{})
+	const owner, fields = "metadata.managedFields.0.manager", "metadata.managedFields.0.fieldsV1"
+	first := a.call(201, "POST "+pods, pod("a", "")).at(fields)
+	a.call(201, "POST "+pods, pod("b", "")).has(fields, first, owner, "test")
+	a.call(201, "POST "+pods+"?fieldManager=other", pod("c", "")).has(fields, first, owner, "other")
+	a.call(201, "POST "+pods, pod("d", `,"hostname":"d"`)).has(fields+".f:spec.f:hostname", "map[]")
+	if !strings.Contains(first, "f:containers") || strings.Contains(first, "f:hostname") {
+		t.Errorf("the first pod's fields are %s", first)
+	}
+}

@@ -105,7 +105,7 @@ func checkValues(path *field.Path, value any, validator validation.SchemaValidat
 func (c *check) finish(errs field.ErrorList) field.ErrorList {
 	repeats := listtype.ValidateListSetsAndMaps(nil, c.shape, c.obj.Object)
 	if len(repeats) > 0 && (c.old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.shape, c.old.Object)) == 0) {
-		errs = append(errs, showGoSyntax(repeats)...)
+		errs = append(errs, repeats...)
 	}
 	if c.rules == nil {
 		return errs

@@ -2,7 +2,6 @@ package customresource
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -64,23 +63,6 @@ func (r forgivenRecorder) AddWarning(agent, text string) {
 	}
 	warning.AddWarning(r.ctx, agent, text)
 }
-
-// showGoSyntax prints the keys of a repeated list item as a Go map.
-func showGoSyntax(errs field.ErrorList) field.ErrorList {
-	for _, err := range errs {
-		if keys, ok := err.BadValue.(map[string]any); ok {
-			err.BadValue = goSyntax(keys)
-		}
-	}
-	return errs
-}
-
-// goSyntax refuses JSON, which makes a field error fall back on String.
-type goSyntax map[string]any
-
-func (goSyntax) MarshalJSON() ([]byte, error) { return nil, errors.ErrUnsupported }
-
-func (g goSyntax) String() string { return fmt.Sprintf("%#v", map[string]any(g)) }
 
 func explainMissingType(errs field.ErrorList) field.ErrorList {
 	for _, err := range errs {
