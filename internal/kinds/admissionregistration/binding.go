@@ -64,11 +64,8 @@ func validateParamRef(path *field.Path, param *registrationv1.ParamRef) field.Er
 	case param.Name == "" && param.Selector == nil:
 		errs = append(errs, field.Required(path, "one of name or selector must be specified"))
 	}
-	path, action := path.Child("parameterNotFoundAction"), ptr.Deref(param.ParameterNotFoundAction, "")
-	if action == "" {
-		return append(errs, field.Required(path, ""))
-	}
-	return append(errs, kinds.OneOf(path, action, registrationv1.DenyAction, registrationv1.AllowAction)...)
+	return append(errs, kinds.RequireOneOf(path.Child("parameterNotFoundAction"), ptr.Deref(param.ParameterNotFoundAction, ""),
+		registrationv1.DenyAction, registrationv1.AllowAction)...)
 }
 
 func validateActions(path *field.Path, actions []registrationv1.ValidationAction) field.ErrorList {

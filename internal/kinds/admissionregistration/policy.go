@@ -7,7 +7,6 @@ import (
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -118,7 +117,7 @@ func validatePolicyStatus(_ *kinds.Request, p, _ *policy) field.ErrorList {
 	if checked := p.Status.TypeChecking; checked != nil {
 		errs = kinds.Each(path.Child("typeChecking", "expressionWarnings"), checked.ExpressionWarnings, validateWarning)
 	}
-	return append(errs, metavalidation.ValidateConditions(p.Status.Conditions, path.Child("conditions"))...)
+	return append(errs, kinds.ValidateConditions(path.Child("conditions"), p.Status.Conditions)...)
 }
 
 func validateWarning(path *field.Path, warning registrationv1.ExpressionWarning) field.ErrorList {

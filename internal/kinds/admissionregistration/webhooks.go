@@ -126,15 +126,24 @@ func validateCall(path *field.Path, w webhook) field.ErrorList {
 }
 
 func validateClient(path *field.Path, client registrationv1.WebhookClientConfig) field.ErrorList {
-	switch service := client.Service; {
+	service := client.Service
+	switch {
 	case (client.URL == nil) == (service == nil):
 		return field.ErrorList{field.Required(path, "exactly one of url or service is required")}
 	case service == nil:
 		return webhookclient.ValidateWebhookURL(path.Child("url"), *client.URL, true)
-	default:
-		// Kubernetes reports a missing name as a missing namespace, and the other way round.
-		return webhookclient.ValidateWebhookService(path.Child("service"), service.Name, service.Namespace, service.Path, *service.Port)
 	}
+	// Kubernetes puts a missing name at the namespace's path, and the other way round. The detail says which it is.
+	errs := webhookclient.ValidateWebhookService(path.Child("service"), service.Name, service.Namespace, service.Path, *service.Port)
+	for _, err := range errs {
+		switch err.Field {
+		case path.Child("service", "name").String():
+			err.Detail = "service namespace is required"
+		case path.Child("service", "namespace").String():
+			err.Detail = "service name is required"
+		}
+	}
+	return errs
 }
 
 func validateReviewVersions(path *field.Path, versions []string) field.ErrorList {

@@ -142,7 +142,7 @@ func metricStatusFromV1(m v1.MetricStatus) v2.MetricStatus {
 }
 
 func usage(average resource.Quantity, utilization *int32) v2.MetricValueStatus {
-	return v2.MetricValueStatus{AverageValue: &average, AverageUtilization: utilization}
+	return v2.MetricValueStatus{AverageValue: unlessPlaceholder(average, utilization != nil), AverageUtilization: utilization}
 }
 
 // orZero fills a field that v1 requires and v2 does not.

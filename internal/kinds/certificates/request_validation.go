@@ -83,18 +83,13 @@ func validateConditions(path *field.Path, conditions []condition) field.ErrorLis
 	seen := map[certificatesv1.RequestConditionType]bool{}
 	for i, c := range conditions {
 		path := path.Index(i)
-		if c.Type == "" {
-			errs = append(errs, field.Required(path.Child("type"), ""))
-		}
+		errs = append(errs, kinds.Required(path.Child("type"), string(c.Type))...)
 		decides := c.Type == approved || c.Type == denied
-		switch {
-		case c.Status == "":
-			errs = append(errs, field.Required(path.Child("status"), ""))
-		case decides || c.Type == failed:
-			errs = append(errs, kinds.OneOf(path.Child("status"), c.Status, corev1.ConditionTrue)...)
-		default:
-			errs = append(errs, kinds.OneOf(path.Child("status"), c.Status, corev1.ConditionFalse, corev1.ConditionTrue, corev1.ConditionUnknown)...)
+		statuses := []corev1.ConditionStatus{corev1.ConditionFalse, corev1.ConditionTrue, corev1.ConditionUnknown}
+		if decides || c.Type == failed {
+			statuses = []corev1.ConditionStatus{corev1.ConditionTrue}
 		}
+		errs = append(errs, kinds.RequireOneOf(path.Child("status"), c.Status, statuses...)...)
 		repeated := seen[c.Type]
 		seen[c.Type] = true
 		if decides && seen[approved] && seen[denied] {

@@ -8,7 +8,6 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -93,7 +92,7 @@ func validateAmount(path *field.Path, amount *intstr.IntOrString) field.ErrorLis
 
 func validateBudgetStatus(_ *kinds.Request, b, _ *budget) field.ErrorList {
 	path := field.NewPath("status")
-	errs := metavalidation.ValidateConditions(b.Status.Conditions, path.Child("conditions"))
+	errs := kinds.ValidateConditions(path.Child("conditions"), b.Status.Conditions)
 	nonnegative := func(name string, count int32) {
 		errs = append(errs, apivalidation.ValidateNonnegativeField(int64(count), path.Child(name))...)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -106,11 +105,10 @@ func (n requestNames) validateResult(path *field.Path, r result) field.ErrorList
 }
 
 func (n requestNames) validateCopiedConfiguration(path *field.Path, config v1beta1.DeviceAllocationConfiguration) field.ErrorList {
-	errs := kinds.Required(path.Child("source"), string(config.Source))
-	if config.Source != "" {
-		errs = kinds.OneOf(path.Child("source"), config.Source, v1beta1.AllocationConfigSourceClaim, v1beta1.AllocationConfigSourceClass)
-	}
-	return slices.Concat(errs, n.validateReferences(path, config.Requests), validateConfiguration(path, config.DeviceConfiguration))
+	return slices.Concat(
+		kinds.RequireOneOf(path.Child("source"), config.Source, v1beta1.AllocationConfigSourceClaim, v1beta1.AllocationConfigSourceClass),
+		n.validateReferences(path, config.Requests),
+		validateConfiguration(path, config.DeviceConfiguration))
 }
 
 func (id deviceID) validate(path *field.Path) field.ErrorList {
@@ -131,7 +129,7 @@ func validateReports(path *field.Path, c *claim) field.ErrorList {
 		if count := len(report.Conditions); count > maxDeviceConditions {
 			errs = append(errs, field.TooMany(path.Child("conditions"), count, maxDeviceConditions))
 		}
-		errs = append(errs, metavalidation.ValidateConditions(report.Conditions, path.Child("conditions"))...)
+		errs = append(errs, kinds.ValidateConditions(path.Child("conditions"), report.Conditions)...)
 		if len(report.Data.Raw) > 0 {
 			errs = append(errs, validateJSONObject(path.Child("data"), report.Data.Raw)...)
 		}

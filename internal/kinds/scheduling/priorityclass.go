@@ -78,10 +78,7 @@ func validatePriorityClass(_ *kinds.Request, c, old *class) field.ErrorList {
 		errs = append(errs, field.Forbidden(value,
 			fmt.Sprintf("maximum allowed value of a user defined priority is %d", highestUserPriority)))
 	}
-	if *c.PreemptionPolicy == "" {
-		return append(errs, field.Required(policy, ""))
-	}
-	return append(errs, kinds.OneOf(policy, *c.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)...)
+	return append(errs, kinds.RequireOneOf(policy, *c.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)...)
 }
 
 func systemClassFault(c *class) string {
