@@ -42,12 +42,18 @@ type customAnswer struct {
 
 func TestCustomResourcesAnswerAsKubernetesDoes(t *testing.T) {
 	t.Parallel()
-	const answersFile = "testdata/customresources.json"
+	replaySteps(t, "customresources", cluster.Config{}, *recordCustom)
+}
+
+// replaySteps sends testdata/NAME.yaml to a new cluster, and expects the answers in NAME.json. Given the kubeconfig
+// of a real cluster, it records that one's answers instead.
+func replaySteps(t *testing.T, name string, options cluster.Config, recordFrom string) {
+	answersFile := "testdata/" + name + ".json"
 	var steps []customStep
-	readYAML(t, "testdata/customresources.yaml", &steps)
+	readYAML(t, "testdata/"+name+".yaml", &steps)
 	answers := map[string]customAnswer{}
-	if *recordCustom != "" {
-		config, err := clientcmd.BuildConfigFromFlags("", *recordCustom)
+	if recordFrom != "" {
+		config, err := clientcmd.BuildConfigFromFlags("", recordFrom)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,7 +67,7 @@ func TestCustomResourcesAnswerAsKubernetesDoes(t *testing.T) {
 		return
 	}
 	readYAML(t, answersFile, &answers)
-	config := clustertest.Start(t, cluster.Config{}).RESTConfig()
+	config := clustertest.Start(t, options).RESTConfig()
 	for _, step := range steps {
 		if diff := cmp.Diff(answers[step.Name], step.run(t, config)); diff != "" {
 			t.Errorf("%s (-Kubernetes +Pinnace):\n%s", step.Name, diff)

@@ -160,8 +160,12 @@ func rulesFromV1(rules *carriedRules) *autoscalingv2.HPAScalingRules {
 	if rules == nil {
 		return nil
 	}
+	// The list is never nil: in v1, missing policies are refused and not defaulted.
+	policies := make([]autoscalingv2.HPAScalingPolicy, len(rules.Policies))
+	for i, policy := range rules.Policies {
+		policies[i] = autoscalingv2.HPAScalingPolicy(policy)
+	}
 	return &autoscalingv2.HPAScalingRules{
-		StabilizationWindowSeconds: rules.StabilizationWindowSeconds, SelectPolicy: rules.SelectPolicy,
-		Policies: kinds.Map(rules.Policies, func(p carriedPolicy) autoscalingv2.HPAScalingPolicy { return autoscalingv2.HPAScalingPolicy(p) }),
+		StabilizationWindowSeconds: rules.StabilizationWindowSeconds, SelectPolicy: rules.SelectPolicy, Policies: policies,
 	}
 }

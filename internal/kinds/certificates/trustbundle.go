@@ -16,7 +16,10 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
 )
 
-const maxBundleBytes = 1 << 20
+const (
+	maxBundleBytes = 1 << 20
+	omitted        = "<value omitted>"
+)
 
 type bundle = certificatesv1alpha1.ClusterTrustBundle
 
@@ -85,6 +88,9 @@ func validateAnchors(path *field.Path, text string) field.ErrorList {
 		}
 		places[anchor] = append(places[anchor], i)
 	}
+	if len(faults) > 0 {
+		return kinds.Invalid(path, omitted, faults)
+	}
 	if len(anchors) == 0 {
 		faults = append(faults, "at least one trust anchor must be provided")
 	}
@@ -93,7 +99,7 @@ func validateAnchors(path *field.Path, text string) field.ErrorList {
 			faults = append(faults, fmt.Sprintf("duplicate trust anchor (indices %v)", places[anchor]))
 		}
 	}
-	return kinds.Invalid(path, "<value omitted>", faults)
+	return kinds.Invalid(path, omitted, faults)
 }
 
 func anchorFault(block *pem.Block) string {

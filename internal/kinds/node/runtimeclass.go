@@ -2,6 +2,7 @@
 package node
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -26,7 +27,7 @@ var runtimeClass = kinds.Define(kinds.Spec[*class]{
 		GroupVersion: nodev1.SchemeGroupVersion, Name: "RuntimeClass", Resource: "runtimeclasses",
 		CreateOnUpdate: true, RequireVersion: true, AnyFinalizer: true,
 	},
-	Rules: kinds.Rules[*class]{Validate: validateClass},
+	Rules: kinds.Rules[*class]{Validate: validateClass, Warn: warnOfOldLabels},
 	Columns: []kinds.Column[*class]{
 		kinds.NameColumn[*class](),
 		{Name: "Handler", Description: class{}.SwaggerDoc()["handler"], Cell: func(c *class, _ time.Time) any { return c.Handler }},
@@ -59,4 +60,17 @@ func validateScheduling(path *field.Path, scheduling *nodev1.Scheduling) field.E
 		// Kubernetes names the list twice in these paths.
 		podspec.ValidateTolerations(scheduling.Tolerations, path.Child("tolerations", "tolerations")),
 		kinds.Unique(path.Child("tolerations"), "", timeless))
+}
+
+func warnOfOldLabels(_ *kinds.Request, c, _ *class) []string {
+	if c.Scheduling == nil {
+		return nil
+	}
+	var warnings []string
+	for _, key := range slices.Sorted(maps.Keys(c.Scheduling.NodeSelector)) {
+		if advice := podspec.NodeLabelAdvice(key); advice != "" {
+			warnings = append(warnings, "scheduling.nodeSelector: "+advice)
+		}
+	}
+	return warnings
 }

@@ -4,24 +4,14 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/ext"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/cel/environment"
-	"k8s.io/apiserver/pkg/cel/library"
-	devicecel "k8s.io/dynamic-resource-allocation/cel"
 
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
-	"github.com/pinnace-k8s/pinnace/internal/kinds/expression"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
 )
 
-const (
-	maxExpressionBytes = 10 * 1024
-	maxExpressionCost  = 1_000_000
-	maxOpaqueBytes     = 10 * 1024
-)
+const maxOpaqueBytes = 10 * 1024
 
 type class = v1beta1.DeviceClass
 
@@ -42,46 +32,6 @@ func validateClass(r *kinds.Request, c, old *class) field.ErrorList {
 			func(path *field.Path, config v1beta1.DeviceClassConfiguration) field.ErrorList {
 				return validateConfiguration(path, config.DeviceConfiguration)
 			})...)
-}
-
-// selectorEnvironment has the functions of the cluster's version. The library's compiler knows the device's type
-// and the cost, but always has the newest functions.
-var selectorEnvironment = expression.PerVersion(func(base *environment.EnvSet) *cel.Env {
-	options := []cel.EnvOption{cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0))}
-	if !base.NewExpressionsEnv().HasFunction("semver") {
-		options = append(options, library.SemverLib(library.SemverVersion(0)))
-	}
-	env, err := base.NewExpressionsEnv().Extend(options...)
-	if err != nil {
-		panic(err) // The options are constant.
-	}
-	return env
-})
-
-func validateSelectors(r *kinds.Request, path *field.Path, selectors []v1beta1.DeviceSelector) field.ErrorList {
-	return validateList(path, selectors, maxListLength, func(path *field.Path, selector v1beta1.DeviceSelector) field.ErrorList {
-		if selector.CEL == nil {
-			return field.ErrorList{field.Required(path.Child("cel"), "")}
-		}
-		return validateExpression(r, path.Child("cel", "expression"), selector.CEL.Expression)
-	})
-}
-
-func validateExpression(r *kinds.Request, path *field.Path, source string) field.ErrorList {
-	if errs := validateLength(path, len(source), maxExpressionBytes); errs != nil {
-		return errs
-	}
-	result := devicecel.GetCompiler(devicecel.Features{}).CompileCELExpression(source, devicecel.Options{})
-	if result.Error != nil {
-		return expression.Errors(path, source, result.Error)
-	}
-	if _, issues := selectorEnvironment(r.Release).Compile(source); issues != nil {
-		return field.ErrorList{field.Invalid(path, source, "compilation failed: "+issues.String())}
-	}
-	if result.MaxCost > maxExpressionCost {
-		return field.ErrorList{field.Forbidden(path, "too complex, exceeds cost limit")}
-	}
-	return nil
 }
 
 func validateConfiguration(path *field.Path, config v1beta1.DeviceConfiguration) field.ErrorList {

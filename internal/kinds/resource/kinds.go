@@ -30,7 +30,11 @@ func info(name, resource string, namespaced bool) kinds.Info {
 
 // validateList checks each member of a list, and its length.
 func validateList[T any](path *field.Path, list []T, limit int, check func(*field.Path, T) field.ErrorList) field.ErrorList {
-	return append(kinds.Each(path, list, check), validateLength(path, len(list), limit)...)
+	errs := kinds.Each(path, list, check)
+	if len(list) > limit {
+		errs = append(errs, field.TooMany(path, len(list), limit))
+	}
+	return errs
 }
 
 func validateLength(path *field.Path, length, limit int) field.ErrorList {

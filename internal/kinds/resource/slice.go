@@ -3,11 +3,12 @@ package resource
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -114,11 +115,11 @@ func validateDevice(path *field.Path, device v1beta1.Device) field.ErrorList {
 		return append(errs, field.Required(path, ""))
 	}
 	for _, name := range slices.Sorted(maps.Keys(basic.Attributes)) {
-		path := path.Child("attributes").Key(string(name))
+		path := path.Child("attributes").Key(shorten(name))
 		errs = append(append(errs, validateQualifiedName(path, string(name))...), validateAttribute(path, basic.Attributes[name])...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(basic.Capacity)) {
-		errs = append(errs, validateQualifiedName(path.Child("capacity").Key(string(name)), string(name))...)
+		errs = append(errs, validateQualifiedName(path.Child("capacity").Key(shorten(name)), string(name))...)
 	}
 	if count := len(basic.Attributes) + len(basic.Capacity); count > maxDeviceProperties {
 		errs = append(errs, field.Invalid(path, count, fmt.Sprintf("the total number of attributes and capacities must not exceed %d", maxDeviceProperties)))
@@ -126,13 +127,31 @@ func validateDevice(path *field.Path, device v1beta1.Device) field.ErrorList {
 	return errs
 }
 
+// shorten keeps a name that is far too long from swamping its error.
+func shorten(name v1beta1.QualifiedName) string {
+	const longestValid, head, tail = 96, 47, 46
+	if len(name) <= longestValid {
+		return string(name)
+	}
+	return string(name[:head] + "..." + name[len(name)-tail:])
+}
+
+var semanticVersion = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		number     = `(0|[1-9]\d*)`
+		preRelease = `(` + number + `|\d*[A-Za-z-][0-9A-Za-z-]*)`
+		build      = `[0-9A-Za-z-]+`
+	)
+	return regexp.MustCompile(`^` + number + `(\.` + number + `){2}(-` + preRelease + `(\.` + preRelease + `)*)?(\+` + build + `(\.` + build + `)*)?$`)
+})
+
 func validateAttribute(path *field.Path, a v1beta1.DeviceAttribute) field.ErrorList {
 	var errs field.ErrorList
 	if text := a.StringValue; text != nil {
 		errs = validateLength(path.Child("string"), len(*text), maxAttributeLength)
 	}
 	if version := a.VersionValue; version != nil {
-		if _, err := semver.Parse(*version); err != nil {
+		if !semanticVersion().MatchString(*version) {
 			errs = append(errs, field.Invalid(path.Child("version"), *version, "must be a string compatible with semver.org spec 2.0.0"))
 		}
 		errs = append(errs, validateLength(path.Child("version"), len(*version), maxAttributeLength)...)
