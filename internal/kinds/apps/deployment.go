@@ -127,8 +127,8 @@ func validateDeploymentStrategy(strategy appsv1.DeploymentStrategy) field.ErrorL
 func validateDeploymentStatus(_ *kinds.Request, d, old *appsv1.Deployment) field.ErrorList {
 	s := &d.Status
 	return slices.Concat(
+		kinds.NotNegative(field.NewPath("status", "unavailableReplicas"), &s.UnavailableReplicas),
 		podspec.ValidateReplicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas, s.AvailableReplicas,
 			podspec.Count{Field: "updatedReplicas", Value: s.UpdatedReplicas}),
-		kinds.NotNegative(field.NewPath("status", "unavailableReplicas"), &s.UnavailableReplicas),
 		validateCollisions(s.CollisionCount, old.Status.CollisionCount))
 }

@@ -25,8 +25,7 @@ func validateJobStatus(r *kinds.Request, j, old *batchv1.Job) field.ErrorList {
 	// Once other controllers may write the status, the server holds them to what the built-in one does.
 	if r.Enabled("JobManagedBy") {
 		c.conditions()
-		c.times()
-		c.pods()
+		c.progress()
 		c.indexes()
 		c.neverGoesBack()
 	}
@@ -85,28 +84,30 @@ func (c *statusCheck) counts() {
 func (c *statusCheck) conditions() {
 	c.rule(conditionsError("cannot set Complete=True and Failed=true conditions"), both(batchv1.JobComplete, batchv1.JobFailed))
 	c.rule(conditionsError("cannot set Complete=True and FailureTarget=true conditions"), both(batchv1.JobComplete, batchv1.JobFailureTarget))
+	c.completionTime()
 	c.rule(conditionsError("cannot set Failed=True condition without the FailureTarget=true condition"),
 		without(batchv1.JobFailed, batchv1.JobFailureTarget))
 	c.rule(conditionsError("cannot set Complete=True condition without the SuccessCriteriaMet=true condition"),
 		without(batchv1.JobComplete, batchv1.JobSuccessCriteriaMet))
 }
 
-func (c *statusCheck) times() {
-	start, end, ended := statusPath.Child("startTime"), statusPath.Child("completionTime"), c.job.Status.CompletionTime
+func (c *statusCheck) completionTime() {
+	end, ended := statusPath.Child("completionTime"), c.job.Status.CompletionTime
 	c.rule(field.Invalid(end, ended, "cannot set completionTime when there is no Complete=True condition"),
 		func(j *batchv1.Job) bool { return j.Status.CompletionTime != nil && !holds(j, batchv1.JobComplete) })
 	c.rule(field.Required(end, "completionTime is required for Complete jobs"),
 		func(j *batchv1.Job) bool { return j.Status.CompletionTime == nil && holds(j, batchv1.JobComplete) })
 	c.rule(field.Invalid(end, ended, "completionTime cannot be set before startTime"),
 		func(j *batchv1.Job) bool { return j.Status.CompletionTime.Before(j.Status.StartTime) })
-	c.rule(field.Required(start, "startTime is required for finished job"),
-		func(j *batchv1.Job) bool { return j.Status.StartTime == nil && finished(j) })
 }
 
-func (c *statusCheck) pods() {
+// progress checks that a finished job has started and has no pods left, and that ready pods are active.
+func (c *statusCheck) progress() {
 	s := &c.job.Status
 	c.rule(field.Invalid(statusPath.Child("active"), s.Active, "active>0 is invalid for finished job"),
 		func(j *batchv1.Job) bool { return j.Status.Active > 0 && finished(j) })
+	c.rule(field.Required(statusPath.Child("startTime"), "startTime is required for finished job"),
+		func(j *batchv1.Job) bool { return j.Status.StartTime == nil && finished(j) })
 	c.rule(field.Invalid(statusPath.Child("uncountedTerminatedPods"), s.UncountedTerminatedPods, "uncountedTerminatedPods needs to be empty for finished job"),
 		func(j *batchv1.Job) bool {
 			pods := j.Status.UncountedTerminatedPods
