@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
@@ -16,6 +15,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/codec"
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // encode returns one object with its type stated. It leaves the object, which may be shared, as it is.
@@ -23,19 +23,11 @@ func (f format) encode(obj runtime.Object, kind schema.GroupVersionKind) ([]byte
 	if f.mediaType == mediaProtobuf {
 		return codec.EncodeProtobuf(obj, kind)
 	}
-	data, err := json.Marshal(jsonForm(object.WithKind(obj, kind)))
+	data, err := json.Marshal(release.JSONForm(object.WithKind(obj, kind)))
 	if err != nil {
 		return nil, err
 	}
 	return f.fromJSON(data)
-}
-
-// jsonForm spares a custom resource a second pass through the encoder.
-func jsonForm(obj runtime.Object) any {
-	if custom, ok := obj.(*unstructured.Unstructured); ok {
-		return custom.Object
-	}
-	return obj
 }
 
 func (f format) fromJSON(data []byte) ([]byte, error) {
@@ -74,7 +66,7 @@ func writeJSONList(w io.Writer, list *registry.List, kind schema.GroupVersionKin
 	items := &itemWriter{w: w}
 	encoder := json.NewEncoder(items)
 	for _, item := range list.Items {
-		if err := encoder.Encode(jsonForm(item)); err != nil {
+		if err := encoder.Encode(release.JSONForm(item)); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (c typeConverter) ObjectToTyped(obj runtime.Object, options ...typed.Valida
 	if content, ok := obj.(*unstructured.Unstructured); ok {
 		return parser.FromUnstructured(content.UnstructuredContent(), options...)
 	}
-	return parser.FromStructured(obj, options...)
+	return parser.FromStructured(release.JSONForm(obj), options...)
 }
 
 func (typeConverter) TypedToObject(value *typed.TypedValue) (runtime.Object, error) {

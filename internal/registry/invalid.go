@@ -4,16 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Invalid is the 422 error. It shows refused values in Go syntax, as Kubernetes 1.32 does and people match on,
-// where the current apimachinery would show JSON.
+// Invalid is the 422 error, in the words of Kubernetes 1.32, which people match on. The current apimachinery shows
+// refused values as JSON, and has reworded some messages.
 func Invalid(kind schema.GroupKind, name string, errs field.ErrorList) error {
 	for _, err := range errs {
+		err.Detail = strings.Replace(err.Detail, "a valid label key must", "a qualified name must", 1)
+		if limit, found := strings.CutSuffix(err.Detail, " bytes"); found && strings.Contains(limit, "must be no more than ") {
+			err.Detail = limit + " characters"
+		}
 		if _, omitted := err.BadValue.(field.OmitValueType); !omitted {
 			err.BadValue = inGoSyntax(err.BadValue)
 		}

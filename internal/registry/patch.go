@@ -18,6 +18,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/codec"
 	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // PatchTypes are the patch formats that a target accepts.
@@ -39,7 +40,7 @@ func (r *Registry) Patch(ctx context.Context, w Write, patchType types.PatchType
 		return Result{}, err
 	}
 	return r.update(ctx, w, false, func(live object.Object) (object.Object, error) {
-		original, err := json.Marshal(object.WithKind(live, kind.GroupVersionKind()))
+		original, err := json.Marshal(release.JSONForm(object.WithKind(live, kind.GroupVersionKind())))
 		if err != nil {
 			return nil, err
 		}

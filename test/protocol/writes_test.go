@@ -22,6 +22,9 @@ func TestCreate(t *testing.T) {
 	a.call(404, "POST /api/v1/namespaces/absent/configmaps", configMap("b", "", "1")).says(`namespaces "absent" not found`)
 	a.call(422, "POST "+configMaps, configMap("b", `,"ownerReferences":[{"kind":"K","name":"n","uid":"u"}]`, "1")).
 		says(`metadata.ownerReferences.apiVersion: Invalid value: "": version must not be empty`)
+	a.call(422, "POST "+configMaps, configMap("b", `,"labels":{"a/b/c":"`+strings.Repeat("x", 64)+`"}`, "1")).
+		says("a qualified name must consist of").says("must be no more than 63 characters")
+	a.call(201, "POST /apis/storage.k8s.io/v1/csinodes", `{"metadata":{"name":"n","labels":{"a":"b"}}}`).has("status", "", "metadata.managedFields.#", "1")
 	a.call(201, "POST "+configMaps+"?dryRun=All", configMap("b", "", "1")).has("metadata.resourceVersion", "")
 	a.call(422, "POST "+configMaps+"?dryRun=x", configMap("b", "", "1")).says(`[]string{"x"}`)
 	a.call(404, "GET "+configMaps+"/b", "")
