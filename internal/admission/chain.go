@@ -9,7 +9,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	k8sadmission "k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	webhookutil "k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/release"
@@ -21,6 +25,12 @@ type Config struct {
 	Release *release.Release
 	Enable  []string // as in --enable-admission-plugins
 	Disable []string // as in --disable-admission-plugins
+
+	Authorizer authorizer.Authorizer
+	Clock      clock.PassiveClock                                    // workload time
+	Services   webhookutil.ServiceResolver                           // finds webhooks that are named by a Service
+	Serving    func() bool                                           // false while the server starts
+	ResourceOf func(schema.GroupVersionKind) (client.Resource, bool) // finds where a kind is served now
 }
 
 type definition struct {
@@ -42,6 +52,10 @@ var definitions = []definition{
 	{"PersistentVolumeClaimResize", newPersistentVolumeClaimResize},
 	{"RuntimeClass", newRuntimeClass},
 	{"DefaultIngressClass", newDefaultIngressClass},
+	{"MutatingAdmissionWebhook", newMutatingWebhook},
+	{"ValidatingAdmissionPolicy", newValidatingPolicy},
+	{"ValidatingAdmissionWebhook", newValidatingWebhook},
+	{"ResourceQuota", newResourceQuota},
 }
 
 // absent lists the plugins of Kubernetes that Pinnace lacks. Disabling one asks for what is already so.
@@ -49,9 +63,8 @@ var absent = []string{
 	"AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "CertificateApproval", "CertificateSigning",
 	"CertificateSubjectRestriction", "ClusterTrustBundleAttest", "DenyServiceExternalIPs", "EventRateLimit",
 	"ExtendedResourceToleration", "ImagePolicyWebhook", "LimitPodHardAntiAffinityTopology", "MutatingAdmissionPolicy",
-	"MutatingAdmissionWebhook", "NamespaceAutoProvision", "NamespaceExists", "NodeRestriction",
-	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction", "ResourceQuota",
-	"ValidatingAdmissionPolicy", "ValidatingAdmissionWebhook",
+	"NamespaceAutoProvision", "NamespaceExists", "NodeRestriction",
+	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction",
 }
 
 // NewChain returns the enabled plugins as one, which implements both MutationInterface and ValidationInterface.
@@ -65,7 +78,7 @@ func NewChain(config Config) (k8sadmission.Interface, error) {
 			plugins = append(plugins, d.build(config))
 		}
 	}
-	return k8sadmission.NewChainHandler(plugins...), nil
+	return k8sadmission.WithAudit(reinvoking{k8sadmission.NewChainHandler(plugins...)}), nil
 }
 
 func checkNames(config Config) error {

@@ -25,7 +25,7 @@ func TestBadPluginNamesAreRefused(t *testing.T) {
 
 func TestDisabledPluginDoesNotRun(t *testing.T) {
 	for disabled, taints := range map[string]int{"AlwaysDeny": 1, "TaintNodesByCondition": 0} {
-		chain, err := NewChain(Config{Disable: []string{disabled}})
+		chain, err := NewChain(Config{Disable: []string{disabled, "MutatingAdmissionWebhook"}})
 		if err != nil {
 			t.Fatal(err)
 		}

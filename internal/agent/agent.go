@@ -45,8 +45,9 @@ type Agent struct {
 	reports *queue.Queue[*node]
 
 	// Leases and tokens expire in real time.
-	heartbeats *queue.Queue[*node]
-	renewals   *queue.Queue[*worker]
+	registrations *queue.Queue[*node]
+	heartbeats    *queue.Queue[*node]
+	renewals      *queue.Queue[*worker]
 
 	readers readers
 }
@@ -62,6 +63,7 @@ func Start(ctx context.Context, config Config) (*Agent, error) {
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })
 	a.reports = queue.New(a.Queues, "node status", nodeWorkers, func(ctx context.Context, n *node) error { return n.report(ctx) })
 	a.heartbeats = queue.New(a.Queues.RealTime(), "node leases", nodeWorkers, func(ctx context.Context, n *node) error { return n.heartbeat(ctx) })
+	a.registrations = queue.New(a.Queues.RealTime(), "node registration", nodeWorkers, func(ctx context.Context, n *node) error { return n.registerLate(ctx) })
 	a.renewals = queue.New(a.Queues.RealTime(), "pod tokens", 1, func(_ context.Context, w *worker) error { w.post(w.refresh); return nil })
 
 	for _, machine := range a.Machines {

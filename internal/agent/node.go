@@ -49,7 +49,11 @@ func newNode(ctx context.Context, a *Agent, machine Machine) *node {
 
 // start registers the node, and makes a worker for each pod that the API server or the machine knows. None runs yet.
 func (n *node) start(ctx context.Context) error {
-	if err := n.register(ctx); err != nil {
+	n.events.Normal(n.reference(), "Starting", "Starting kubelet.")
+	if err := n.register(ctx); refusedByAdmission(err) {
+		n.agent.Log.Warn("the node is not registered yet", "node", n.name, "error", err)
+		n.agent.registrations.Add(n)
+	} else if err != nil {
 		return err
 	}
 	pods, err := client.Pods.On(n.client).Lookup(ctx, client.PodsByNode, n.name)

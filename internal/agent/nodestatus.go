@@ -27,7 +27,6 @@ const (
 // register creates the Node, already Ready, or takes over the one that exists.
 func (n *node) register(ctx context.Context) error {
 	nodes := client.Nodes.On(n.client)
-	n.events.Normal(n.reference(), "Starting", "Starting kubelet.")
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		existing, err := nodes.GetLatest(ctx, "", n.name)
 		if apierrors.IsNotFound(err) {
@@ -46,6 +45,22 @@ func (n *node) register(ctx context.Context) error {
 		}
 		return n.report(ctx)
 	})
+}
+
+// refusedByAdmission is true of what a user's webhook or policy may have answered. That must not stop the server,
+// without which it cannot be removed.
+func refusedByAdmission(err error) bool {
+	return apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
+		err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy"))
+}
+
+// registerLate is register for a node that already runs.
+func (n *node) registerLate(ctx context.Context) error {
+	if err := n.register(ctx); err != nil {
+		return err
+	}
+	n.agent.heartbeats.Add(n)
+	return nil
 }
 
 func (n *node) create(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -30,6 +31,11 @@ var (
 	Secrets                = namespaced[*corev1.Secret](corev1.SchemeGroupVersion, "secrets", "Secret")
 	ServiceAccounts        = namespaced[*corev1.ServiceAccount](corev1.SchemeGroupVersion, "serviceaccounts", "ServiceAccount")
 	Services               = namespaced[*corev1.Service](corev1.SchemeGroupVersion, "services", "Service")
+
+	MutatingWebhookConfigurations     = clusterScoped[*registrationv1.MutatingWebhookConfiguration](registrationv1.SchemeGroupVersion, "mutatingwebhookconfigurations", "MutatingWebhookConfiguration")
+	ValidatingAdmissionPolicies       = clusterScoped[*registrationv1.ValidatingAdmissionPolicy](registrationv1.SchemeGroupVersion, "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
+	ValidatingAdmissionPolicyBindings = clusterScoped[*registrationv1.ValidatingAdmissionPolicyBinding](registrationv1.SchemeGroupVersion, "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding")
+	ValidatingWebhookConfigurations   = clusterScoped[*registrationv1.ValidatingWebhookConfiguration](registrationv1.SchemeGroupVersion, "validatingwebhookconfigurations", "ValidatingWebhookConfiguration")
 
 	ControllerRevisions = namespaced[*appsv1.ControllerRevision](appsv1.SchemeGroupVersion, "controllerrevisions", "ControllerRevision")
 	DaemonSets          = namespaced[*appsv1.DaemonSet](appsv1.SchemeGroupVersion, "daemonsets", "DaemonSet")

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
@@ -40,6 +41,7 @@ type Cluster struct {
 	client    client.Interface // acts as the API server itself
 	api       apiserver.Config // filled in by the steps before serve
 	server    *http.Server
+	serving   atomic.Bool
 	nodes     nodes
 	manifests []manifest.Document
 	initial   []bootstrap.Object

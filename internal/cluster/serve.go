@@ -82,6 +82,7 @@ func (c *Cluster) serve(ctx context.Context) error {
 		}
 		return nil
 	})
+	c.serving.Store(true)
 	c.serveOn(c.listener)
 	if c.nodes.bridge != nil {
 		c.serveOn(c.nodes.bridge)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pinnace-k8s/pinnace/internal/admission"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/client/local"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/builtin"
@@ -45,6 +46,8 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 func (c *Cluster) setUpAdmission(context.Context) error {
 	chain, err := admission.NewChain(admission.Config{
 		Client: c.client, Release: c.release, Enable: c.config.EnableAdmission, Disable: c.config.DisableAdmission,
+		Authorizer: c.api.Authorizer, Clock: c.config.Clock, Services: proxy.ServiceResolver{Client: c.client},
+		Serving: c.serving.Load, ResourceOf: c.servedKinds().ResourceOf,
 	})
 	if err == nil {
 		c.registry.SetAdmission(chain)

@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -26,7 +28,14 @@ type Env struct {
 	Log     *slog.Logger
 	Release *release.Release
 	RootCA  []byte // in PEM, for pods that call the API
+	Schemas Schemas
 	Options Options
+}
+
+// Schemas describes the kinds that are served now, in every version.
+type Schemas interface {
+	KindOf(resource schema.GroupVersionResource) (kind schema.GroupVersionKind, served bool)
+	ResolveSchema(kind schema.GroupVersionKind) (*spec.Schema, error)
 }
 
 // Options are the settings that kube-controller-manager takes as flags. The zero value works.

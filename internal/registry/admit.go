@@ -87,12 +87,12 @@ func (r *Registry) AdmitStream(ctx context.Context, t Target, options runtime.Ob
 		return nil
 	}
 	if chain, ok := r.admission.(admission.MutationInterface); ok {
-		if err := chain.Admit(ctx, attributes, scheme{r, t.Kind}); err != nil {
+		if err := chain.Admit(ctx, attributes, streamScheme(options)); err != nil {
 			return err
 		}
 	}
 	if chain, ok := r.admission.(admission.ValidationInterface); ok {
-		return chain.Validate(ctx, attributes, scheme{r, t.Kind})
+		return chain.Validate(ctx, attributes, streamScheme(options))
 	}
 	return nil
 }

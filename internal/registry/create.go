@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/storage/names"
 
+	"github.com/pinnace-k8s/pinnace/internal/inflight"
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 )
@@ -73,6 +74,8 @@ func (r *Registry) insert(ctx context.Context, w Write, obj object.Object, refus
 	if err := r.settle(ctx, &w, obj, nil); err != nil {
 		return nil, err
 	}
+	ctx, end := inflight.Begin(ctx)
+	defer end()
 	if err := r.approve(ctx, w.createReview(), obj, nil); err != nil {
 		return nil, err
 	}

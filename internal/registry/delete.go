@@ -36,10 +36,12 @@ func (r *Registry) Delete(ctx context.Context, t Target, options metav1.DeleteOp
 	}
 	options.TypeMeta = optionsType("DeleteOptions")
 	v := review{target: t, operation: admission.Delete, options: &options, dryRun: len(options.DryRun) > 0}
-	if err := r.mutate(ctx, v, nil, nil); err != nil {
-		return Deletion{}, err
-	}
-	return r.delete(ctx, t, options, func(old object.Object) error { return r.approve(ctx, v, nil, old) })
+	return r.delete(ctx, t, options, func(old object.Object) error {
+		if err := r.mutate(ctx, v, nil, old); err != nil {
+			return err
+		}
+		return r.approve(ctx, v, nil, old)
+	})
 }
 
 func (r *Registry) validateDeleteOptions(options *metav1.DeleteOptions) error {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/pinnace-k8s/pinnace/internal/inflight"
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 )
@@ -103,6 +104,8 @@ func (r *Registry) updateObject(ctx context.Context, w *Write, entry *store.Entr
 	if err := r.settle(ctx, w, obj, old); err != nil {
 		return nil, err
 	}
+	ctx, end := inflight.Begin(ctx)
+	defer end()
 	if err := r.approve(ctx, w.updateReview(), obj, old); err != nil {
 		return nil, err
 	}

@@ -16,7 +16,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodeipam"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podgc"
+	"github.com/pinnace-k8s/pinnace/internal/controller/policystatus"
 	"github.com/pinnace-k8s/pinnace/internal/controller/replicaset"
+	"github.com/pinnace-k8s/pinnace/internal/controller/resourcequota"
 	"github.com/pinnace-k8s/pinnace/internal/controller/rootca"
 	"github.com/pinnace-k8s/pinnace/internal/controller/serviceaccount"
 	"github.com/pinnace-k8s/pinnace/internal/controller/statefulset"
@@ -45,6 +47,8 @@ var controllers = []controller.Definition{
 	endpointslice.Definition,
 	endpointslicemirroring.Definition,
 	disruption.Definition,
+	resourcequota.Definition,
+	policystatus.Definition,
 	tainteviction.Definition,
 	podgc.Definition,
 	nodeipam.Definition,
@@ -69,7 +73,6 @@ var lacking = []controller.Definition{
 	{Name: "persistentvolume-attach-detach-controller", Aliases: []string{"attachdetach"}},
 	{Name: "persistentvolume-expander-controller", Aliases: []string{"persistentvolume-expander"}},
 	{Name: "resourceclaim-controller", Aliases: []string{"resource-claim-controller"}},
-	{Name: "resourcequota-controller", Aliases: []string{"resourcequota"}},
 	{Name: "selinux-warning-controller"},
 	{Name: "service-cidr-controller"},
 	{Name: "service-lb-controller", Aliases: []string{"service"}},
@@ -78,6 +81,5 @@ var lacking = []controller.Definition{
 	{Name: "storageversion-garbage-collector-controller", Aliases: []string{"storage-version-gc"}},
 	{Name: "token-cleaner-controller", Aliases: []string{"tokencleaner"}},
 	{Name: "ttl-controller", Aliases: []string{"ttl"}},
-	{Name: "validatingadmissionpolicy-status-controller"},
 	{Name: "volumeattributesclass-protection-controller"},
 }
