@@ -94,6 +94,8 @@ type Info struct {
 	ReturnDeleted bool
 	// OrphanByDefault orphans the dependents of an object that is deleted with no propagation policy.
 	OrphanByDefault bool
+	// OrphanWarning is the warning for such a delete.
+	OrphanWarning string
 	// Expires removes objects once they have not been written for the event time to live. Such a kind takes no
 	// part in garbage collection.
 	Expires bool

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -33,6 +34,9 @@ type Deletion struct {
 func (r *Registry) Delete(ctx context.Context, t Target, options metav1.DeleteOptions) (Deletion, error) {
 	if err := r.validateDeleteOptions(&options); err != nil {
 		return Deletion{}, err
+	}
+	if options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // clients still send it
+		warning.AddWarning(ctx, "", t.Kind.OrphanWarning)
 	}
 	options.TypeMeta = optionsType("DeleteOptions")
 	v := review{target: t, operation: admission.Delete, options: &options, dryRun: len(options.DryRun) > 0}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,6 +30,17 @@ func TestDeleteAndFinalizers(t *testing.T) {
 	a.call(422, "PATCH "+one, `{"metadata":{"finalizers":["a/b","c/d"]}}`, asMerge).says("no new finalizers")
 	a.call(200, "PATCH "+one, `{"metadata":{"finalizers":null}}`, asMerge)
 	a.call(404, "GET "+one, "")
+}
+
+func TestAJobOrphansItsPodsUnlessToldOtherwise(t *testing.T) {
+	a := start(t, cluster.Config{})
+	const jobs = "/apis/batch/v1/namespaces/default/jobs"
+	a.call(201, "POST "+jobs, `{"metadata":{"name":"j"},"spec":{"template":{"spec":{"restartPolicy":"Never","containers":[{"name":"c","image":"i"}]}}}}`)
+	told := a.call(200, "DELETE "+jobs+"/j?dryRun=All&propagationPolicy=Background", "").has("kind", "Status").header.Get("Warning")
+	untold := a.call(200, "DELETE "+jobs+"/j", "").has("metadata.finalizers", "[orphan]").header.Get("Warning")
+	if told != "" || !strings.Contains(untold, "child pods are preserved by default") {
+		t.Errorf("warned %q with a policy and %q without", told, untold)
+	}
 }
 
 func TestDeleteCollection(t *testing.T) {

@@ -27,6 +27,7 @@ var job = kinds.Define(kinds.Spec[*batchv1.Job]{
 	Info: kinds.Info{
 		GroupVersion: batchv1.SchemeGroupVersion, Name: "Job", Resource: "jobs",
 		Categories: []string{"all"}, Namespaced: true, OrphanByDefault: true,
+		OrphanWarning: "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning",
 	},
 	Default: defaultJob,
 	Rules:   kinds.Rules[*batchv1.Job]{ReadOnly: []string{"status"}, Prepare: prepareJob, Validate: validateJob, Warn: warnJob},
