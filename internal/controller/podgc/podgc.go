@@ -4,6 +4,7 @@ package podgc
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -122,9 +124,15 @@ func (r *reconciler) removeHomeless(ctx context.Context, pod *corev1.Pod) (time.
 // remove fails a pod first, for the sake of whoever holds it by a finalizer.
 func (r *reconciler) remove(ctx context.Context, pod *corev1.Pod) error {
 	if !podstate.Finished(pod) {
-		failed := *pod
-		failed.Status.Phase = corev1.PodFailed
-		if _, err := r.pods.UpdateStatus(ctx, &failed); err != nil {
+		// This controller's role allows it to patch a status, but not to update one.
+		patch, err := json.Marshal(map[string]any{
+			"metadata": map[string]any{"resourceVersion": pod.ResourceVersion},
+			"status":   map[string]any{"phase": corev1.PodFailed, "conditions": pod.Status.Conditions},
+		})
+		if err == nil {
+			_, err = r.pods.Patch(ctx, "status", pod.Namespace, pod.Name, types.MergePatchType, patch)
+		}
+		if err != nil {
 			return controller.IgnoreNotFound(err)
 		}
 	}
