@@ -55,6 +55,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.clusterCIDR, "cluster-cidr", "10.244.0.0/16", "the range of pod addresses")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")
 	flags.Var(&f.NodePorts, "service-node-port-range", "the range of node ports (default 30000-32767)")
+	registerOperationFlags(flags, &f.Config)
 	flags.StringVar(&f.TracingConfigFile, "tracing-config-file", "", "a TracingConfiguration `file`, to export traces by OTLP")
 	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
 

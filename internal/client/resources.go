@@ -7,6 +7,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -49,6 +50,9 @@ var (
 	Leases = namespaced[*coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases", "Lease")
 
 	EndpointSlices = namespaced[*discoveryv1.EndpointSlice](discoveryv1.SchemeGroupVersion, "endpointslices", "EndpointSlice")
+
+	FlowSchemas    = clusterScoped[*flowcontrolv1.FlowSchema](flowcontrolv1.SchemeGroupVersion, "flowschemas", "FlowSchema")
+	PriorityLevels = clusterScoped[*flowcontrolv1.PriorityLevelConfiguration](flowcontrolv1.SchemeGroupVersion, "prioritylevelconfigurations", "PriorityLevelConfiguration")
 
 	IngressClasses = clusterScoped[*networkingv1.IngressClass](networkingv1.SchemeGroupVersion, "ingressclasses", "IngressClass")
 

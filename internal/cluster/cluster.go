@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/telemetry"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -42,6 +43,7 @@ type Cluster struct {
 	api       apiserver.Config // filled in by the steps before serve
 	server    *http.Server
 	serving   atomic.Bool
+	metrics   *telemetry.Metrics
 	nodes     nodes
 	manifests []manifest.Document
 	initial   []bootstrap.Object
@@ -79,6 +81,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.setUpAdmission,
 		c.startAggregation,
 		c.bootstrap,
+		c.startFairness,
 		c.startScheduler,
 		c.serveCustomResources,
 		c.startControllers,

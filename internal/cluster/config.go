@@ -70,6 +70,8 @@ type Config struct {
 	Apply []string
 	// TracingConfigFile is the path of a TracingConfiguration. Empty means no tracing.
 	TracingConfigFile string
+	// Inflight bounds the requests that run at once.
+	Inflight Inflight
 	// Flags are what /flagz shows. No value may be a secret.
 	Flags map[string]string
 	// Clock is workload time. Nil means real time.

@@ -22,6 +22,7 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 	return bootstrap.Keep(ctx, c.client, c.queues, slices.Concat(
 		c.initial,
 		bootstrap.PriorityClasses(),
+		bootstrap.FlowControl(),
 		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port())},
 	))
 }

@@ -27,8 +27,8 @@ func (c *Cluster) setUpTelemetry(ctx context.Context) error {
 	if c.config.Store == StoreDisk {
 		state.DataFile = c.config.Dir.Store()
 	}
-	metrics := telemetry.NewMetrics(state)
-	api.Routes["/metrics"], api.Outer = metrics, append(api.Outer, metrics.Filter)
+	c.metrics = telemetry.NewMetrics(state)
+	api.Routes["/metrics"], api.Outer = c.metrics, append(api.Outer, c.metrics.Filter)
 	if c.release.Enabled("ComponentStatusz") {
 		api.Routes["/statusz"] = telemetry.Statusz(apiComponent, c.release)
 	}

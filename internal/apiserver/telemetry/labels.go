@@ -2,8 +2,6 @@
 package telemetry
 
 import (
-	"bufio"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,38 +56,4 @@ func verbOf(r *http.Request, info *request.RequestInfo) string {
 		return r.Method
 	}
 	return "other"
-}
-
-// observedResponse notes an answer's code and size.
-type observedResponse struct {
-	http.ResponseWriter
-	code, bytes int
-}
-
-func observe(w http.ResponseWriter) *observedResponse {
-	return &observedResponse{ResponseWriter: w, code: http.StatusOK}
-}
-
-func (o *observedResponse) WriteHeader(code int) {
-	o.code = code
-	o.ResponseWriter.WriteHeader(code)
-}
-
-func (o *observedResponse) Write(data []byte) (int, error) {
-	o.bytes += len(data)
-	return o.ResponseWriter.Write(data)
-}
-
-func (o *observedResponse) Unwrap() http.ResponseWriter { return o.ResponseWriter }
-
-// Flush and Hijack are for the libraries that do not use Unwrap.
-func (o *observedResponse) Flush() { _ = o.FlushError() }
-
-func (o *observedResponse) FlushError() error {
-	return http.NewResponseController(o.ResponseWriter).Flush()
-}
-
-func (o *observedResponse) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	o.code = http.StatusSwitchingProtocols
-	return http.NewResponseController(o.ResponseWriter).Hijack()
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
 
@@ -28,6 +29,7 @@ type Metrics struct {
 	inflight    *prometheus.GaugeVec
 	longRunning *prometheus.GaugeVec
 	deprecated  *prometheus.GaugeVec
+	added       []prometheus.Collector
 	page        func() http.Handler
 }
 
@@ -56,11 +58,15 @@ func NewMetrics(state State) *Metrics {
 	m.page = sync.OnceValue(func() http.Handler {
 		own := prometheus.NewRegistry()
 		own.MustRegister(m.requests, m.durations, m.sizes, m.inflight, m.longRunning, m.deprecated, state)
+		own.MustRegister(m.added...)
 		// The k8s.io libraries keep the process's figures, and those of webhooks and policies, in a registry of theirs.
 		return promhttp.HandlerFor(prometheus.Gatherers{own, legacyregistry.DefaultGatherer}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	})
 	return m
 }
+
+// Add puts another part's metrics on the page. It must be called before the first request.
+func (m *Metrics) Add(collector prometheus.Collector) { m.added = append(m.added, collector) }
 
 // ServeHTTP serves /metrics.
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.page().ServeHTTP(w, r) }
@@ -68,7 +74,7 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.page().S
 // Filter counts requests.
 func (m *Metrics) Filter(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		route, response, start := routeOf(r, m.registry.Catalog()), observe(w), time.Now()
+		route, response, start := routeOf(r, m.registry.Catalog()), respond.Observe(w), time.Now()
 		values := []string{route.component, route.group, route.version, route.resource, route.subresource, route.scope, route.verb}
 		reads := r.Method == http.MethodGet
 		open := m.inflight.WithLabelValues("mutating")
@@ -88,10 +94,10 @@ func (m *Metrics) Filter(next http.Handler) http.Handler {
 		if strings.Contains(r.URL.RawQuery, "dryRun=All") {
 			dryRun = "All"
 		}
-		m.requests.WithLabelValues(append(values, dryRun, strconv.Itoa(response.code))...).Inc()
+		m.requests.WithLabelValues(append(values, dryRun, strconv.Itoa(response.Code))...).Inc()
 		m.durations.WithLabelValues(append(values, dryRun)...).Observe(time.Since(start).Seconds())
 		if reads {
-			m.sizes.WithLabelValues(values...).Observe(float64(response.bytes))
+			m.sizes.WithLabelValues(values...).Observe(float64(response.Bytes))
 		}
 	})
 }

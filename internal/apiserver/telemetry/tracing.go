@@ -21,6 +21,7 @@ import (
 	tracingv1 "k8s.io/component-base/tracing/api/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
 )
 
@@ -78,14 +79,14 @@ func (t *Tracer) Filter(next http.Handler) http.Handler {
 		ctx, span := tracer.Start(ctx, spanName(r), trace.WithSpanKind(trace.SpanKindServer))
 		defer span.End()
 		propagator.Inject(ctx, propagation.HeaderCarrier(r.Header)) // for proxied servers
-		response := observe(w)
+		response := respond.Observe(w)
 		next.ServeHTTP(response, r.WithContext(ctx))
 		span.SetAttributes(
-			attribute.String("http.method", r.Method), attribute.String("http.target", r.URL.Path), attribute.Int("http.status_code", response.code),
+			attribute.String("http.method", r.Method), attribute.String("http.target", r.URL.Path), attribute.Int("http.status_code", response.Code),
 			attribute.String("user_agent.original", r.UserAgent()), attribute.String("audit-id", w.Header().Get("Audit-Id")),
 		)
-		if response.code >= http.StatusInternalServerError {
-			span.SetStatus(codes.Error, http.StatusText(response.code))
+		if response.Code >= http.StatusInternalServerError {
+			span.SetStatus(codes.Error, http.StatusText(response.Code))
 		}
 	})
 }
