@@ -30,7 +30,7 @@ var (
 
 // api writes objects that are given as YAML, in one namespace, and keeps the warnings that it gets.
 type api struct {
-	t       *testing.T
+	t       testing.TB
 	config  *rest.Config
 	typed   kubernetes.Interface
 	dynamic dynamic.Interface
@@ -39,7 +39,7 @@ type api struct {
 	warnings []string
 }
 
-func newAPI(t *testing.T, config *rest.Config) *api {
+func newAPI(t testing.TB, config *rest.Config) *api {
 	a := &api{t: t, config: rest.CopyConfig(config)}
 	a.config.WarningHandler = a
 	a.typed, a.dynamic = kubernetes.NewForConfigOrDie(a.config), dynamic.NewForConfigOrDie(a.config)
@@ -47,7 +47,7 @@ func newAPI(t *testing.T, config *rest.Config) *api {
 }
 
 // connect returns once the namespace takes pods.
-func connect(t *testing.T, config *rest.Config) *api {
+func connect(t testing.TB, config *rest.Config) *api {
 	a := newAPI(t, config)
 	a.create(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {checked: "yes"}}}`, namespace)
 	eventually(t, func() error {

@@ -152,8 +152,9 @@ func TestTypeChecking(t *testing.T) {
 		t.Helper()
 		eventually(t, func() error {
 			checked, err := a.typed.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(t.Context(), "p", metav1.GetOptions{})
-			if err != nil || checked.Status.ObservedGeneration != generation || checked.Status.TypeChecking == nil {
-				return fmt.Errorf("not checked yet: %+v, %w", checked.Status, err)
+			a.check(err)
+			if checked.Status.ObservedGeneration != generation || checked.Status.TypeChecking == nil {
+				return fmt.Errorf("not checked yet: %+v", checked.Status)
 			}
 			var got strings.Builder
 			for _, finding := range checked.Status.TypeChecking.ExpressionWarnings {
