@@ -39,8 +39,8 @@ func (w *Write) updateReview() review {
 func (v review) attributes(ctx context.Context, kind schema.GroupVersionKind, obj, old runtime.Object) admission.Attributes {
 	t := v.target
 	namespace := t.Namespace
-	if t.Kind.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) && v.operation != admission.Create {
-		namespace = t.Name // a namespace is its own, by its path
+	if t.Kind.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) {
+		namespace = t.Name // a namespace is its own
 	}
 	return admission.NewAttributesRecord(obj, old, kind, namespace, t.Name, t.Kind.GroupVersionResource(), t.Subresource, v.operation, v.options, v.dryRun, userOf(ctx))
 }

@@ -74,6 +74,13 @@ func TestPolicyEditsAndErrors(t *testing.T) {
 	a.create("%s", configMap("b"))
 }
 
+func TestNamespaceIsInItself(t *testing.T) {
+	a := start(t)
+	a.create("%s", policy("p", rule("CREATE", "", "v1", "namespaces"), `validations: [{expression: "false", messageExpression: request.namespace}]`))
+	a.create("%s", binding("p", `validationActions: [Deny]`))
+	a.wantRefusal(a.try(`{apiVersion: v1, kind: Namespace, metadata: {name: other}}`), 422, refusal("namespaces", "other", "p", "other"))
+}
+
 func TestPolicyAsksTheAuthorizer(t *testing.T) {
 	a := start(t)
 	a.create("%s", policy("p", rule("CREATE", "", "v1", "configmaps"), `validations: [{message: not allowed, expression:
