@@ -128,7 +128,7 @@ func (a *api) check(err error) {
 // wantRefusal checks an error's code and message. A message that ends in "…" is the start of the whole.
 func (a *api) wantRefusal(err error, code int32, message string) {
 	a.t.Helper()
-	status, ok := err.(apierrors.APIStatus) //nolint:errorlint // client-go does not wrap
+	status, ok := err.(apierrors.APIStatus)
 	if !ok {
 		a.t.Errorf("got %v, want %d: %s", err, code, message)
 		return
