@@ -93,6 +93,7 @@ func (c *call) deleteOptions() (metav1.DeleteOptions, error) {
 	if stated.Kind != "" && stated.Kind != "DeleteOptions" {
 		return options, apierrors.NewBadRequest("the body must be DeleteOptions, and not " + stated.Kind)
 	}
+	c.auditDeleteOptions(&options)
 	return options, nil
 }
 

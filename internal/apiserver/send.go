@@ -27,6 +27,7 @@ func (c *call) present(obj object.Object, withHeaders bool) ([]byte, error) {
 }
 
 func (c *call) sendObject(code int, obj object.Object) error {
+	c.auditObject(obj)
 	data, err := c.present(obj, true)
 	if err == nil {
 		c.send(code, data)
@@ -43,6 +44,7 @@ func (c *call) sendList(list *registry.List) error {
 			list.Items[i] = metadataOf(item, as.GroupVersion())
 		}
 	}
+	c.auditList(list, listKind, custom)
 	var data []byte
 	var err error
 	switch {
@@ -79,6 +81,7 @@ func (c *call) fail(err error) {
 }
 
 func (c *call) sendStatus(code int, status *metav1.Status) {
+	c.record().AnsweredStatus(status)
 	data, err := c.format.encode(status, statusKind)
 	if err != nil {
 		respond.Error(c.w, c.r, err)

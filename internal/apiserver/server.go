@@ -13,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -77,7 +76,7 @@ func New(config Config) http.Handler {
 func (s *server) describe(next http.Handler) http.Handler {
 	parser := &request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Audit-Id", string(uuid.NewUUID()))
+		w.Header().Set("Audit-Id", auditID(r))
 		w.Header().Set("Cache-Control", "no-cache, private")
 		info, err := parser.NewRequestInfo(r)
 		if err != nil {
@@ -134,6 +133,7 @@ func (s *server) recoverPanic(next http.Handler) http.Handler {
 				panic(cause)
 			}
 			s.Log.Error("request panicked", "method", r.Method, "path", r.URL.Path, "panic", cause, "stack", string(debug.Stack()))
+			logPanic(r.Context())
 			respond.Error(w, r, apierrors.NewInternalError(fmt.Errorf("this request caused a panic; the server's log has the details")))
 		}()
 		next.ServeHTTP(w, r)

@@ -40,7 +40,11 @@ func (c *call) receive(w *registry.Write) (object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Registry.Decode(c.r.Context(), w, mediaType, body)
+	obj, err := c.Registry.Decode(c.r.Context(), w, mediaType, body)
+	if err == nil {
+		c.record().Received(obj, w.BodyKind().GroupVersionKind())
+	}
+	return obj, err
 }
 
 func (c *call) create() error {
@@ -105,6 +109,7 @@ func (c *call) patch() error {
 	if err != nil {
 		return err
 	}
+	c.record().ReceivedPatch(body)
 	w := c.write(options.DryRun, options.FieldManager, options.FieldValidation)
 	return c.sendResult(c.Registry.Patch(c.r.Context(), w, patchType, body, ptr.Deref(options.Force, false)))
 }

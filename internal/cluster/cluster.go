@@ -15,6 +15,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/telemetry"
+	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -43,6 +44,7 @@ type Cluster struct {
 	api       apiserver.Config // filled in by the steps before serve
 	server    *http.Server
 	serving   atomic.Bool
+	auditor   *audit.Auditor // nil if there is no audit
 	metrics   *telemetry.Metrics
 	nodes     nodes
 	manifests []manifest.Document
@@ -74,10 +76,12 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	for _, step := range []func(context.Context) error{
 		c.readManifests,
 		c.listen,
+		c.openAudit,
 		c.openRegistry,
 		c.loadKeys,
 		c.setUpAccess,
 		c.setUpTelemetry,
+		c.auditRequests,
 		c.setUpAdmission,
 		c.startAggregation,
 		c.bootstrap,

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
+	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
@@ -70,6 +71,10 @@ type Config struct {
 	Apply []string
 	// TracingConfigFile is the path of a TracingConfiguration. Empty means no tracing.
 	TracingConfigFile string
+	// Audit says what is logged, and where.
+	Audit audit.Config
+	// EncryptionConfigFile is the path of an EncryptionConfiguration. Empty means that nothing is encrypted.
+	EncryptionConfigFile string
 	// Inflight bounds the requests that run at once.
 	Inflight Inflight
 	// Flags are what /flagz shows. No value may be a secret.

@@ -12,17 +12,24 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
+	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
 )
 
 func (c *Cluster) openRegistry(ctx context.Context) error {
 	all := builtin.Kinds()
 	options := store.Options{New: registry.StoredTypes(all), Now: c.config.Clock.Now}
+	keys, err := encryption.ReadConfig(c.config.EncryptionConfigFile)
+	if err != nil {
+		return err
+	}
 	if c.config.Store == StoreDisk {
 		backend, err := bolt.Open(c.config.Dir.Store())
 		if err != nil {
 			return err
 		}
-		options.Backend = backend
+		options.Backend = encryption.Wrap(backend, keys)
+	} else if c.config.EncryptionConfigFile != "" {
+		c.note("--encryption-provider-config has no effect, because --store memory writes no objects to disk.")
 	}
 	objects, err := store.Open(options)
 	if err != nil {
@@ -39,7 +46,7 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 		}
 	}
 	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
-	c.client = local.New(c.registry, client.ServerIdentity())
+	c.client = local.NewAudited(c.registry, client.ServerIdentity(), c.auditor)
 	return nil
 }
 

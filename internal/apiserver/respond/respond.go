@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/pinnace-k8s/pinnace/internal/audit"
 )
 
 // Status describes any error as the API reports it.
@@ -45,6 +47,7 @@ func RetryAfter(w http.ResponseWriter, status *metav1.Status) {
 // Error answers with a Status in JSON.
 func Error(w http.ResponseWriter, r *http.Request, err error) {
 	status := Status(err)
+	audit.From(r.Context()).AnsweredStatus(status)
 	RetryAfter(w, status)
 	JSON(w, r, int(status.Code), status)
 }

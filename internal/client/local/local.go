@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/object"
@@ -24,6 +25,7 @@ type localClient struct {
 	registry *registry.Registry
 	user     user.Info
 	manager  string
+	auditor  *audit.Auditor // nil if there is no audit
 }
 
 // New returns a client that acts as identity.
@@ -31,7 +33,9 @@ func New(r *registry.Registry, identity client.Identity) client.Interface {
 	return &localClient{registry: r, user: &user.DefaultInfo{Name: identity.User, Groups: identity.Groups}, manager: identity.Manager}
 }
 
-func (c *localClient) As(identity client.Identity) client.Interface { return New(c.registry, identity) }
+func (c *localClient) As(identity client.Identity) client.Interface {
+	return NewAudited(c.registry, identity, c.auditor)
+}
 
 func (c *localClient) target(r client.Resource, subresource, namespace, name string) (registry.Target, error) {
 	t := registry.Target{Kind: c.registry.Catalog().ByResource(r.GroupVersionResource), Namespace: namespace, Name: name, Subresource: subresource}
@@ -106,7 +110,7 @@ func (c *localClient) SubscribeResources(ctx context.Context, handler func([]cli
 }
 
 // write runs one write as this client's user.
-func write[T any](ctx context.Context, c *localClient, r client.Resource, subresource, namespace, name string, do func(context.Context, registry.Write) (T, error)) (result T, err error) {
+func write[T any](ctx context.Context, c *localClient, verb string, r client.Resource, subresource, namespace, name string, body any, do func(context.Context, registry.Write) (T, error)) (result T, err error) {
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
@@ -114,7 +118,14 @@ func write[T any](ctx context.Context, c *localClient, r client.Resource, subres
 	if err != nil {
 		return result, err
 	}
-	return do(request.WithUser(ctx, c.user), registry.Write{Target: t, Manager: c.manager})
+	ctx, w := request.WithUser(ctx, c.user), registry.Write{Target: t, Manager: c.manager}
+	if c.auditor == nil {
+		return do(ctx, w)
+	}
+	ctx, record := c.beginAudit(ctx, verb, t, body)
+	result, err = do(ctx, w)
+	endAudit(record, verb, t, result, err)
+	return result, err
 }
 
 func ownCopy(obj client.Object) client.Object {
@@ -124,34 +135,34 @@ func ownCopy(obj client.Object) client.Object {
 }
 
 func (c *localClient) Create(ctx context.Context, r client.Resource, obj client.Object) (client.Object, error) {
-	return write(ctx, c, r, "", obj.GetNamespace(), "", func(ctx context.Context, w registry.Write) (client.Object, error) {
+	return write(ctx, c, "create", r, "", obj.GetNamespace(), "", obj, func(ctx context.Context, w registry.Write) (client.Object, error) {
 		return c.registry.Create(ctx, w, ownCopy(obj))
 	})
 }
 
 func (c *localClient) Update(ctx context.Context, r client.Resource, subresource string, obj client.Object) (client.Object, error) {
-	result, err := write(ctx, c, r, subresource, obj.GetNamespace(), obj.GetName(), func(ctx context.Context, w registry.Write) (registry.Result, error) {
+	result, err := write(ctx, c, "update", r, subresource, obj.GetNamespace(), obj.GetName(), obj, func(ctx context.Context, w registry.Write) (registry.Result, error) {
 		return c.registry.Update(ctx, w, obj)
 	})
 	return result.Object, err
 }
 
 func (c *localClient) Patch(ctx context.Context, r client.Resource, subresource, namespace, name string, patchType types.PatchType, patch []byte) (client.Object, error) {
-	result, err := write(ctx, c, r, subresource, namespace, name, func(ctx context.Context, w registry.Write) (registry.Result, error) {
+	result, err := write(ctx, c, "patch", r, subresource, namespace, name, patch, func(ctx context.Context, w registry.Write) (registry.Result, error) {
 		return c.registry.Patch(ctx, w, patchType, patch, true)
 	})
 	return result.Object, err
 }
 
 func (c *localClient) Delete(ctx context.Context, r client.Resource, namespace, name string, options metav1.DeleteOptions) error {
-	_, err := write(ctx, c, r, "", namespace, name, func(ctx context.Context, w registry.Write) (registry.Deletion, error) {
+	_, err := write(ctx, c, "delete", r, "", namespace, name, &options, func(ctx context.Context, w registry.Write) (registry.Deletion, error) {
 		return c.registry.Delete(ctx, w.Target, options)
 	})
 	return err
 }
 
 func (c *localClient) Post(ctx context.Context, r client.Resource, subresource, namespace, name string, body client.Object) (runtime.Object, error) {
-	return write(ctx, c, r, subresource, namespace, name, func(ctx context.Context, w registry.Write) (runtime.Object, error) {
+	return write(ctx, c, "create", r, subresource, namespace, name, body, func(ctx context.Context, w registry.Write) (runtime.Object, error) {
 		return c.registry.Post(ctx, w, ownCopy(body))
 	})
 }

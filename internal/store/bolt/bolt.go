@@ -22,6 +22,7 @@ type Backend struct {
 	db       *bbolt.DB
 	revision int64
 	records  int64
+	label    string
 }
 
 // Open opens the file, or creates it if it is missing. It never changes a file that is damaged or in use.
@@ -99,6 +100,7 @@ func (b *Backend) load(path string, tx *bbolt.Tx, visit func(*store.Record) erro
 	if b.revision, b.records, err = decodeState(meta.Get(stateKey)); err != nil || objects == nil {
 		return damaged(path, "its summary cannot be read")
 	}
+	b.label = string(meta.Get(labelKey))
 	var found, last int64
 	err = objects.ForEach(func(key, value []byte) error {
 		record, err := decodeRecord(key, value)

@@ -14,13 +14,14 @@ import (
 //	CRC-32 of key and rest | time written | group | resource | namespace | name | n | n allocations | data
 //
 // Numbers are uvarints, and a string is its length and its bytes. The bucket "meta" holds "format", and "state":
-// the same checksum, the latest revision and the number of records.
+// the same checksum, the latest revision and the number of records. It may also hold the "label" of a Rewrite.
 const formatVersion = "1"
 
 var (
 	objectsBucket = []byte("objects")
 	metaBucket    = []byte("meta")
 	formatKey     = []byte("format")
+	labelKey      = []byte("label")
 	stateKey      = []byte("state")
 
 	errChecksum = errors.New("a record fails its checksum")
