@@ -11,9 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// maxCauses bounds a refusal, whose message takes time quadratic in their number.
+const maxCauses = 1000
+
 // Invalid is the 422 error, in the words of Kubernetes 1.32, which people match on. The current apimachinery shows
 // refused values as JSON, and has reworded some messages.
 func Invalid(kind schema.GroupKind, name string, errs field.ErrorList) error {
+	errs = errs[:min(len(errs), maxCauses)]
 	for _, err := range errs {
 		err.Detail = strings.Replace(err.Detail, "a valid label key must", "a qualified name must", 1)
 		if limit, found := strings.CutSuffix(err.Detail, " bytes"); found && strings.Contains(limit, "must be no more than ") {

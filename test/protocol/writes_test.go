@@ -149,6 +149,7 @@ func TestBadBodiesAreRefusedAndTheServerStaysUp(t *testing.T) {
 	a.call(413, patch, "["+strings.Repeat("{},", 999999)+"{}]", asJSONPatch).says("maximum operations")
 	a.call(413, patch, "["+strings.Join(doubling, ",")+"]", asJSONPatch).says("copies too much")
 	a.call(500, "POST "+pods, pod("p", `,"nodeSelector":{},"initContainers":[{"name":"i","image":"i","args":["`+strings.Repeat("x", 2<<20)+`"]}]`)).says("request is too large")
+	a.call(422, "POST "+pods, pod("p", `,"initContainers":[`+strings.Repeat("{},", 2000)+"{}]")).has("details.causes.#", "1000")
 	a.call(200, "GET /readyz", "")
 }
 
