@@ -30,30 +30,33 @@ import (
 // TestNode runs each script in testdata/node on real containers, in namespaces of its own. A script finds
 // $KUBECONFIG and $PINNACE_DIR set, and the image app:1 in app.tar. That image's arguments are steps, which
 // internal/runtime/runtimetest/testapp lists.
-func TestNode(t *testing.T) {
-	scripts, err := filepath.Glob("testdata/node/*.txtar")
+func TestNode(t *testing.T) { runNodeScripts(t, "testdata/node") }
+
+func runNodeScripts(t *testing.T, dir string, variables ...string) {
+	scripts, err := filepath.Glob(dir + "/*.txtar")
 	if err != nil || len(scripts) == 0 {
 		t.Fatalf("no scripts: %v", err)
 	}
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { runNodeScript(t, script) })
+			runtimetest.Isolate(t, func(t *testing.T) { runNodeScript(t, script, variables) })
 		})
 	}
 }
 
-func runNodeScript(t *testing.T, script string) {
+func runNodeScript(t *testing.T, script string, variables []string) {
 	image := runtimetest.AppImage(t, v1.Config{})
 	testscript.Run(t, testscript.Params{
 		Files: []string{script},
 		Setup: func(env *testscript.Env) error {
 			setUpScript(t, env)
+			env.Vars = append(env.Vars, variables...)
 			return os.WriteFile(filepath.Join(env.WorkDir, "app.tar"), runtimetest.Archive(t, image, "app:1"), 0o644)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
-			"kill-monitor": killMonitor,
+			"kill-monitor": killMonitor, "noise": noise, "channels": channels, "terminal": new(terminal).command,
 			// registry serves the image as $REGISTRY/private:1 to the user "me" with the password "secret",
 			// slowly until the file "hurry" exists.
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) {

@@ -40,8 +40,12 @@ func finishScript(t *testing.T, env *testscript.Env) {
 		t.Errorf("pinnace down: %v\n%s", err, output)
 	}
 	log, _ := os.ReadFile(filepath.Join(env.Getenv("PINNACE_DIR"), "pinnace.log"))
-	if bytes.Contains(log, []byte("level=ERROR")) {
-		t.Errorf("the server logged an error")
+	expected, _ := os.ReadFile(filepath.Join(env.WorkDir, "expected-errors")) // a script's pattern for those that it provokes
+	for line := range bytes.Lines(log) {
+		provoked := len(expected) > 0 && regexp.MustCompile(strings.TrimSpace(string(expected))).Match(line)
+		if bytes.Contains(line, []byte("level=ERROR")) && !provoked {
+			t.Errorf("the server logged an error: %s", line)
+		}
 	}
 	t.Logf("server log:\n%s", log)
 }

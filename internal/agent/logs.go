@@ -12,18 +12,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/logfile"
-	"github.com/pinnace-k8s/pinnace/internal/client"
 )
-
-// Handler serves the kubelet's routes for all of the agent's nodes. It checks no credentials: that is for the caller.
-func (a *Agent) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", a.serveLogs)
-	return mux
-}
-
-// Runs reports whether a node is one of the agent's.
-func (a *Agent) Runs(nodeName string) bool { return a.nodes[nodeName] != nil }
 
 func (a *Agent) serveLogs(response http.ResponseWriter, request *http.Request) {
 	ctx, container := request.Context(), request.PathValue("container")
@@ -32,14 +21,8 @@ func (a *Agent) serveLogs(response http.ResponseWriter, request *http.Request) {
 		refuseRequest(response, http.StatusBadRequest, err)
 		return
 	}
-	pod, err := client.Pods.On(a.Client).Get(ctx, request.PathValue("namespace"), request.PathValue("pod"))
-	if err != nil || !a.Runs(pod.Spec.NodeName) {
-		refuseRequest(response, http.StatusNotFound, fmt.Errorf("pod %q does not exist", request.PathValue("pod")))
-		return
-	}
-	n := a.nodes[pod.Spec.NodeName]
-	if silent, _ := n.mode(); silent {
-		refuseRequest(response, http.StatusServiceUnavailable, fmt.Errorf("node %q is unreachable", n.name))
+	pod, n := a.findPod(response, request)
+	if pod == nil {
 		return
 	}
 	id, attempt, err := chooseRun(pod, container, options.Previous)
@@ -59,13 +42,6 @@ func (a *Agent) serveLogs(response http.ResponseWriter, request *http.Request) {
 		}
 		fmt.Fprintf(response, "unable to retrieve container logs for %s://%s: %v", n.runtime.Name(), id, err)
 	}
-}
-
-// refuseRequest adds no newline, because the API server quotes the body in its own message.
-func refuseRequest(response http.ResponseWriter, code int, err error) {
-	response.Header().Set("Content-Type", "text/plain")
-	response.WriteHeader(code)
-	fmt.Fprint(response, err)
 }
 
 // chooseRun finds the run of a container whose log is asked for.

@@ -126,6 +126,7 @@ func (c *Cluster) addProxies() {
 	}
 	streams := c.api.Streams
 	streams["pods/log"], streams["pods/proxy"], streams["services/proxy"], streams["nodes/proxy"] = p.Logs, p.Pod, p.Service, p.Node
+	streams["pods/exec"], streams["pods/attach"], streams["pods/portforward"] = p.Exec, p.Attach, p.PortForward
 }
 
 func (c *Cluster) newTransport(config *tls.Config) *http.Transport {

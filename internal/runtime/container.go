@@ -25,6 +25,8 @@ type ContainerConfig struct {
 	Mounts []Mount
 	// Stdin keeps standard input open instead of at its end. TTY gives the container a terminal.
 	Stdin, TTY bool
+	// StdinOnce ends the input of a container without a terminal when that of the first client to attach ends.
+	StdinOnce bool
 	// PIDNamespaceOf is the ID of a running container whose processes this one sees, as an ephemeral container
 	// sees its target's.
 	PIDNamespaceOf string

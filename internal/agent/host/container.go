@@ -41,7 +41,7 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 	}
 	config := runtime.ContainerConfig{
 		Command: vars.ExpandAll(m.Command), Args: vars.ExpandAll(m.Args), Env: vars.List(),
-		WorkingDir: m.WorkingDir, Stdin: m.Stdin, TTY: m.TTY, OOMScoreAdj: oomScore(pod, m, s.memory),
+		WorkingDir: m.WorkingDir, Stdin: m.Stdin, StdinOnce: m.StdinOnce, TTY: m.TTY, OOMScoreAdj: oomScore(pod, m, s.memory),
 		Log: runtime.LogConfig{Path: s.runFile(m.Name, attempt, ".log"), MaxBytes: maxLogBytes, MaxFiles: maxLogFiles},
 	}
 	if config.Security, err = security(pod, m, image, filepath.Join(s.config.Dir, "seccomp")); err != nil {

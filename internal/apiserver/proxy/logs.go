@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,17 +41,9 @@ func (p *Proxy) Logs(w http.ResponseWriter, r *http.Request, t registry.Target, 
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	agent, err := p.agentOf(r.Context(), pod.Spec.NodeName)
-	if err != nil {
-		return err
-	}
 	query.Del("container")
 	query.Del("insecureSkipTLSVerifyBackend")
-	forwarded := r.Clone(r.Context())
-	forwarded.URL = &url.URL{Path: "/containerLogs/" + pod.Namespace + "/" + pod.Name + "/" + container, RawQuery: query.Encode()}
-	answer := &refusalCatcher{ResponseWriter: w}
-	agent.ServeHTTP(answer, forwarded)
-	return answer.refusal(pod.Name)
+	return p.askAgent(w, r, pod, "log", &url.URL{Path: "/containerLogs/" + pod.Namespace + "/" + pod.Name + "/" + container, RawQuery: query.Encode()})
 }
 
 func (p *Proxy) checkLogOptions(query url.Values) (errs field.ErrorList, err error) {
@@ -110,47 +101,4 @@ func chooseContainer(pod *corev1.Pod, name string) (string, error) {
 		return "", apierrors.NewBadRequest(fmt.Sprintf("container %s is not valid for pod %s", name, pod.Name))
 	}
 	return name, nil
-}
-
-// maxRefusalBytes bounds how much of a node's error is kept.
-const maxRefusalBytes = 50000
-
-// refusalCatcher passes a node's answer on, unless it is an error, which clients expect as a Status.
-type refusalCatcher struct {
-	http.ResponseWriter
-	code int
-	text []byte
-}
-
-func (c *refusalCatcher) WriteHeader(code int) {
-	if c.code = code; code < http.StatusBadRequest {
-		c.ResponseWriter.WriteHeader(code)
-	}
-}
-
-func (c *refusalCatcher) Write(data []byte) (int, error) {
-	if c.code < http.StatusBadRequest {
-		return c.ResponseWriter.Write(data)
-	}
-	c.text = append(c.text, data[:min(len(data), maxRefusalBytes-len(c.text))]...)
-	return len(data), nil
-}
-
-func (c *refusalCatcher) Flush() {
-	if c.code < http.StatusBadRequest {
-		_ = http.NewResponseController(c.ResponseWriter).Flush() // the next write reports a client that has gone
-	}
-}
-
-func (c *refusalCatcher) refusal(pod string) error {
-	switch text := strings.TrimSpace(string(c.text)); {
-	case c.code < http.StatusBadRequest:
-		return nil
-	case c.code == http.StatusBadRequest:
-		return apierrors.NewBadRequest(text)
-	case c.code == http.StatusServiceUnavailable:
-		return apierrors.NewServiceUnavailable(text)
-	default:
-		return apierrors.NewGenericServerResponse(c.code, "", schema.GroupResource{Resource: "pods/log"}, pod, text, 0, c.code >= http.StatusInternalServerError)
-	}
 }

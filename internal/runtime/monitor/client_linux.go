@@ -55,7 +55,7 @@ func (c Client) Spawn(namespaces uintptr) (pid int, err error) {
 }
 
 type connection struct {
-	file    *os.File
+	*receiver
 	replies *json.Decoder
 }
 
@@ -73,7 +73,8 @@ func (c Client) ask(ctx context.Context, r request) (*connection, reply, error) 
 		return nil, reply{}, err
 	}
 	file := os.NewFile(uintptr(fd), socketName)
-	conn := &connection{file, json.NewDecoder(file)}
+	received := &receiver{socket: file}
+	conn := &connection{received, json.NewDecoder(received)}
 	var answer reply
 	r.Version = protocolVersion
 	stop := context.AfterFunc(ctx, func() { file.Close() })
@@ -90,14 +91,14 @@ func (c Client) ask(ctx context.Context, r request) (*connection, reply, error) 
 	default:
 		return conn, answer, nil
 	}
-	file.Close()
+	conn.close()
 	return nil, reply{}, err
 }
 
 func (c Client) call(ctx context.Context, r request) (reply, error) {
 	conn, answer, err := c.ask(ctx, r)
 	if err == nil {
-		conn.file.Close()
+		conn.socket.Close()
 	}
 	return answer, err
 }
@@ -152,4 +153,4 @@ func (w *Watch) Next() (map[string]Status, error) {
 }
 
 // Close ends the watch.
-func (w *Watch) Close() { w.conn.file.Close() }
+func (w *Watch) Close() { w.conn.socket.Close() }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,19 +19,24 @@ const (
 // nullStdio is the monitor's own standard files, which are /dev/null.
 var nullStdio = [3]uintptr{0, 1, 2}
 
-// A container is running. It does not change once others can see it.
+// A container is running. Only its audience and stdinTaken change once others can see it.
 type container struct {
 	*Start
 	status Status
 	stdio  *stdio
 	log    *logFile
 	exit   chan int
+
+	audience   audience
+	stdinTaken atomic.Bool
+	// finished is closed once the exit is recorded.
+	finished chan struct{}
 }
 
 func (s *server) start(start *Start) Status {
 	s.starting.RLock()
 	defer s.starting.RUnlock()
-	c := &container{Start: start, status: Status{StartedAt: time.Now()}}
+	c := &container{Start: start, status: Status{StartedAt: time.Now()}, finished: make(chan struct{})}
 	if err := s.launch(c); err != nil {
 		status := Status{FinishedAt: time.Now(), ExitCode: startErrorCode, StartError: err.Error(), OOMKilled: oomKilled(start.OOMFile)}
 		s.finish(start, status)
@@ -80,7 +86,7 @@ func (s *server) launch(c *container) (err error) {
 func (s *server) attend(c *container) {
 	var copies sync.WaitGroup
 	for stream, output := range c.stdio.outputs {
-		copies.Go(func() { c.log.copy(stream, output) })
+		copies.Go(func() { c.log.copy(stream, c.audience.overhear(stream, output)) })
 	}
 	status := c.status
 	status.ExitCode = <-c.exit
@@ -92,10 +98,12 @@ func (s *server) attend(c *container) {
 	for _, output := range c.stdio.outputs {
 		_ = output.SetReadDeadline(time.Now().Add(logDrainTimeout))
 	}
+	c.audience.waitUntil(time.Now().Add(logDrainTimeout / 2))
 	copies.Wait()
 	c.stdio.close()
 	c.log.close()
 	s.finish(c.Start, status)
+	close(c.finished)
 }
 
 func oomKilled(file string) bool {

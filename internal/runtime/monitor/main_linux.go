@@ -91,6 +91,14 @@ func (s *server) handle(conn *os.File) {
 		}
 	case r.Exec != nil:
 		answer, err = s.exec(r.Exec, conn)
+	case r.Run != nil:
+		answer, err = s.run(r.Run, conn)
+	case r.Attach != nil:
+		err = s.attach(r.Attach, conn)
+	case r.Dial != nil:
+		if err = connect(r.Dial, conn); err == nil {
+			return
+		}
 	default:
 		err = errors.New("the pod's monitor does not know this request")
 	}
@@ -119,18 +127,24 @@ func (s *server) watch(conn *os.File) {
 	s.mu.Unlock()
 	s.starting.Unlock()
 
-	awaitHangUp(conn)
+	<-hangUpOf(conn)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.watchers, conn)
 }
 
-func awaitHangUp(conn *os.File) {
-	for b := make([]byte, 1); ; {
-		if _, err := conn.Read(b); err != nil {
-			return
+// hangUpOf returns a channel that is closed once either side has closed a connection.
+func hangUpOf(conn *os.File) <-chan struct{} {
+	hungUp := make(chan struct{})
+	go func() {
+		defer close(hungUp)
+		for b := make([]byte, 1); ; {
+			if _, err := conn.Read(b); err != nil {
+				return
+			}
 		}
-	}
+	}()
+	return hungUp
 }
 
 // finish records a final status, and then tells the watchers.

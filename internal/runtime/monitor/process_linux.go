@@ -14,15 +14,22 @@ import (
 // Find returns the monitors of all pods whose folders are in parent, by folder. It works with any protocol version.
 func Find(parent string) map[string]int {
 	found := map[string]int{}
-	processes, _ := os.ReadDir("/proc")
-	for _, process := range processes {
-		if pid, err := strconv.Atoi(process.Name()); err == nil {
-			if dir := monitoredDir(pid); strings.HasPrefix(dir, parent+"/") {
-				found[dir] = pid
-			}
+	for _, pid := range processes() {
+		if dir := monitoredDir(pid); strings.HasPrefix(dir, parent+"/") {
+			found[dir] = pid
 		}
 	}
 	return found
+}
+
+func processes() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 func monitoredDir(pid int) string {

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// protocolVersion rises with any change that a monitor started by an earlier release would misread.
-	protocolVersion = 1
+	protocolVersion = 2
 
 	processName = "pinnace-monitor"
 	socketName  = "monitor.sock"
@@ -28,15 +28,21 @@ type request struct {
 	Start   *Start    `json:",omitempty"`
 	Signal  *signal   `json:",omitempty"`
 	Exec    *exec     `json:",omitempty"`
+	Run     *Run      `json:",omitempty"`
+	Attach  *attach   `json:",omitempty"`
+	Dial    *dial     `json:",omitempty"`
 }
 
-// A reply answers a request. A watch gets another whenever a container exits.
+// A reply answers a request. A watch gets another whenever a container exits, and a run or attach when its process does.
 type reply struct {
 	Error    string            `json:",omitempty"`
 	PID      int               `json:",omitempty"`
 	Statuses map[string]Status `json:",omitempty"`
 	ExitCode int               `json:",omitempty"`
 	Output   []byte            `json:",omitempty"`
+	// Files names the open files that come with the reply, in their order.
+	Files     []string `json:",omitempty"`
+	OwnsStdin bool     `json:",omitempty"`
 }
 
 // Setup configures the pod's namespaces.
@@ -52,8 +58,8 @@ type Start struct {
 	// Dir is the container's folder, relative to the pod's. It holds BundleDir.
 	Dir string
 	// Runc is the path of runc, or of a program with the same command line.
-	Runc       string
-	Stdin, TTY bool
+	Runc                  string
+	Stdin, StdinOnce, TTY bool
 	// SharesPIDs says that the end of the container's first process does not end its others.
 	SharesPIDs bool
 	// OOMFile is the cgroup file with an oom_kill line.
@@ -73,6 +79,27 @@ type exec struct {
 	ID      string
 	Command []string
 }
+
+// Run describes a command whose standard files go to the client.
+type Run struct {
+	ID         string
+	Command    []string
+	Stdin, TTY bool
+	Size       Size
+}
+
+// Size is a terminal's, spelled as in the OCI spec.
+type Size struct {
+	Width  uint16 `json:"width"`
+	Height uint16 `json:"height"`
+}
+
+type attach struct {
+	ID    string
+	Stdin bool
+}
+
+type dial struct{ Port uint16 }
 
 // Status is what is known of a container that was started.
 type Status struct {

@@ -19,8 +19,9 @@ type stdio struct {
 	theirs [3]uintptr
 	// outputs are our ends, by stream name.
 	outputs map[string]*os.File
-	// held stay open as long as the process lives.
-	held    []int
+	// input is our end of a pipe, or the terminal. Either may be nil.
+	input, terminal *os.File
+	// console is the socket to which runc sends a terminal, or 0.
 	console int
 }
 
@@ -32,7 +33,10 @@ func (s *stdio) makePipes(stdin bool) error {
 		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 			return err
 		}
-		s.theirs[0], s.held = uintptr(ends[0]), append(s.held, ends[1])
+		err := unix.SetNonblock(ends[1], true)
+		if s.theirs[0], s.input = uintptr(ends[0]), os.NewFile(uintptr(ends[1]), "stdin"); err != nil {
+			return err
+		}
 	}
 	return errors.Join(s.makeOutput("stdout", 1), s.makeOutput("stderr", 2))
 }
@@ -57,7 +61,6 @@ func (s *stdio) listenForTerminal(path string) (err error) {
 	if s.console, err = listen(path); err != nil {
 		return err
 	}
-	s.held = append(s.held, s.console)
 	return errors.Join(unix.SetNonblock(s.console, true), s.makeOutput("stderr", 2)) // Only runc itself writes there.
 }
 
@@ -73,12 +76,13 @@ func (s *stdio) receiveTerminal() error {
 	if err != nil {
 		return fmt.Errorf("receive the terminal: %w", err)
 	}
-	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
-		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
-			return s.addOutput("stdout", fds[0])
-		}
+	fds := parseRights(control[:n])
+	if len(fds) != 1 {
+		return errors.New("runc sent no terminal")
 	}
-	return errors.New("runc sent no terminal")
+	err = s.addOutput("stdout", fds[0])
+	s.input, s.terminal = s.outputs["stdout"], s.outputs["stdout"]
+	return err
 }
 
 func (s *stdio) closeTheirs() {
@@ -107,8 +111,11 @@ func (s *stdio) close() {
 	for _, output := range s.outputs {
 		output.Close()
 	}
-	for _, fd := range s.held {
-		unix.Close(fd)
+	s.input.Close()
+	s.closeTheirs()
+	if s.console != 0 {
+		unix.Close(s.console)
+		s.console = 0
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 // Runtime is an open runtime.
 type Runtime interface {
 	runtime.Runtime
+	runtime.Streamer
 	// PodSubnet is the part of Config.PodRange that the node has claimed. The host has its first address, on the
 	// bridge, so pods reach whatever listens there.
 	PodSubnet() netip.Prefix

@@ -76,7 +76,7 @@ func (n *node) prepareContainer(c *container, config runtime.ContainerConfig) (s
 		return start, err
 	}
 	start = monitor.Start{
-		ID: c.id, Dir: filepath.Join(containersDir, c.id), Runc: n.runc, Stdin: config.Stdin, TTY: config.TTY,
+		ID: c.id, Dir: filepath.Join(containersDir, c.id), Runc: n.runc, Stdin: config.Stdin, StdinOnce: config.StdinOnce, TTY: config.TTY,
 		SharesPIDs: sharesPIDs, OOMFile: c.cgroup.OOMFile(), LogMaxBytes: config.Log.MaxBytes, LogMaxFiles: config.Log.MaxFiles,
 	}
 	if config.Log.Path != "" {

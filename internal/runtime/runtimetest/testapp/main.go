@@ -3,9 +3,11 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -15,14 +17,23 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/term"
 )
 
 var (
 	signals = make(chan os.Signal, 1)
 	hoard   []byte
+	input   = bufio.NewReader(os.Stdin)
 )
 
 func main() {
+	if os.Args[0] == "tar" { // by way of a link
+		if err := actAsTar(os.Args[1:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	for _, arg := range os.Args[1:] {
 		verb, rest, _ := strings.Cut(arg, " ")
 		if err := step(verb, rest); err != nil {
@@ -43,6 +54,18 @@ func step(verb, arg string) error {
 		count, text, _ := strings.Cut(arg, " ")
 		number, _ = strconv.Atoi(count)
 		fmt.Print(strings.Repeat(text, number))
+	case "copy": // Copies its input to its output.
+		_, err := io.Copy(os.Stdout, input)
+		return err
+	case "line": // Reads a line and prints "got LINE".
+		line, err := input.ReadString('\n')
+		return show("got "+strings.TrimSpace(line), err)
+	case "size": // size WIDTH HEIGHT waits until the terminal has that size, and prints "WIDTH by HEIGHT".
+		for ; ; time.Sleep(5 * time.Millisecond) {
+			if width, height, err := term.GetSize(1); err != nil || fmt.Sprint(width, height) == arg {
+				return show(fmt.Sprint(width, " by ", height), err)
+			}
+		}
 	case "exit": // exit CODE
 		os.Exit(number)
 	case "sleep": // sleep [DURATION], by default for ever
@@ -89,6 +112,9 @@ func fileStep(verb, arg string) error {
 	case "write": // write FILE TEXT
 		file, text, _ := strings.Cut(arg, " ")
 		return os.WriteFile(file, []byte(text), 0o644)
+	case "symlink": // symlink TARGET FILE
+		target, file, _ := strings.Cut(arg, " ")
+		return os.Symlink(target, file)
 	case "rm": // rm FILE
 		return os.Remove(arg)
 	case "ls": // ls FOLDER
