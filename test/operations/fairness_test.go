@@ -170,6 +170,21 @@ func TestALevelRejectsUntilItMayBorrow(t *testing.T) {
 	g.expect("current_limit_seats", "own", 1)
 }
 
+func TestAFloodLeavesSomeBorrowedSeatsToQuietFlows(t *testing.T) {
+	t.Parallel()
+	g := newGate(t, &flowcontrolv1.QueuingConfiguration{Queues: 1, HandSize: 1, QueueLengthLimit: 50})
+	patch := []byte(`{"spec":{"limited":{"borrowingLimitPercent":800}}}`)
+	must(g.Clientset.FlowcontrolV1().PriorityLevelConfigurations().Patch(t.Context(), "own", types.MergePatchType, patch, metav1.PatchOptions{}))
+	for range 20 {
+		g.send("ann", "get")
+	}
+	g.expect("current_inqueue_requests", "own", 12)
+	g.expect("current_executing_seats", "own", 8)
+	g.send("bob", "get")
+	g.expect("current_executing_seats", "own", 9)
+	g.expect("current_limit_seats", "own", 9)
+}
+
 func TestSeatsOfWatchesAndLists(t *testing.T) {
 	t.Parallel()
 	g := newGate(t, &flowcontrolv1.QueuingConfiguration{Queues: 1, HandSize: 1, QueueLengthLimit: 5})

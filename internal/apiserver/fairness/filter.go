@@ -81,12 +81,16 @@ func (l *Limiter) whileSeated(to *route, r *http.Request, work func()) (ran bool
 	caller, _ := request.UserFrom(r.Context())
 	flow, hash := flowOf(to.schema, caller, info)
 	seats := min(l.seatsFor(r, info), to.widest)
-	queues := l.addDemand(to.level, seats)
-	defer l.addDemand(to.level, -seats)
+	queues, leave := l.enter(to.level, hash, seats)
+	defer leave()
+	measured := l.metrics.arrive(to)
+	if queues == nil {
+		measured.execute(seats, work)
+		return true
+	}
 
 	waiting, cancel := context.WithTimeout(r.Context(), patience(r.Context()))
 	defer cancel()
-	measured := l.metrics.arrive(to)
 	turn, _ := queues.StartRequest(waiting, &fairrequest.WorkEstimate{InitialSeats: uint64(seats)}, hash, flow, to.schema.Name, nil, nil, measured.queued)
 	switch {
 	case turn != nil:

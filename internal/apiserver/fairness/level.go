@@ -18,9 +18,11 @@ const widestRequest = 10
 // queues. Limiter.mu guards it.
 type level struct {
 	share
-	limit   int
-	queuing fairqueuing.QueuingConfig
-	queues  fairqueuing.QueueSet // nil until the first request
+	limit     int
+	queuing   fairqueuing.QueuingConfig
+	queues    fairqueuing.QueueSet // nil until the first request
+	flows     map[uint64]int       // how many requests each flow has, running or waiting
+	inReserve int                  // the seats of the reserve that are taken
 }
 
 func sharesOf(config *flowcontrolv1.PriorityLevelConfiguration) (shares, lendablePercent int32) {
@@ -54,6 +56,15 @@ func (l *level) widest() int {
 	return max(1, min(widestRequest, int(math.Ceil(0.15*float64(l.nominal))), l.nominal/max(1, l.queuing.HandSize)))
 }
 
+// reserve is the part of the borrowed seats that is kept from the queues, for flows that have no other request.
+// Queues alone would make such a flow wait until one of a flood's slow requests ends.
+func (l *level) reserve() int {
+	if l.queuing.DesiredNumQueues == 0 {
+		return 0
+	}
+	return (l.limit - l.nominal + 4) / 8
+}
+
 func (l *level) setLimit(limit int) {
 	if limit == l.limit {
 		return
@@ -74,7 +85,7 @@ func (l *level) queueSet() fairqueuing.QueueSet {
 }
 
 func (l *level) dispatching() fairqueuing.DispatchingConfig {
-	return fairqueuing.DispatchingConfig{ConcurrencyLimit: l.limit, ConcurrencyDenominator: max(1, l.limit)}
+	return fairqueuing.DispatchingConfig{ConcurrencyLimit: l.limit - l.reserve(), ConcurrencyDenominator: max(1, l.limit)}
 }
 
 // noGauge stands in for the library's gauges, which belong to the process and not to a cluster.

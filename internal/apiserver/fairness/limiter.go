@@ -128,7 +128,7 @@ func (l *Limiter) configureLevels(configs []*flowcontrolv1.PriorityLevelConfigur
 	}
 	levels := make([]*level, len(configs))
 	for i, config := range configs {
-		levels[i] = &level{}
+		levels[i] = &level{flows: map[uint64]int{}}
 		if at := slices.IndexFunc(l.levels, func(v *level) bool { return v.queuing.Name == config.Name }); at >= 0 {
 			levels[i] = l.levels[at]
 		}
@@ -138,14 +138,34 @@ func (l *Limiter) configureLevels(configs []*flowcontrolv1.PriorityLevelConfigur
 	l.setLimits()
 }
 
-// addDemand notes that a level wants more seats or fewer, and returns its queues.
-func (l *Limiter) addDemand(v *level, seats int) fairqueuing.QueueSet {
+// enter counts a request toward its level's demand until leave is called. It returns the queues that the request must
+// pass, or nil if it has been seated in the level's reserve.
+func (l *Limiter) enter(v *level, flow uint64, seats int) (queues fairqueuing.QueueSet, leave func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.addDemand(v, seats)
+	reserved := 0
+	if v.flows[flow]++; v.flows[flow] == 1 && v.inReserve+seats <= v.reserve() {
+		reserved = seats
+		v.inReserve += reserved
+	} else {
+		queues = v.queueSet()
+	}
+	return queues, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if v.flows[flow]--; v.flows[flow] == 0 {
+			delete(v.flows, flow)
+		}
+		v.inReserve -= reserved
+		l.addDemand(v, -seats)
+	}
+}
+
+func (l *Limiter) addDemand(v *level, seats int) {
 	if v.demand += seats; l.borrowing || v.demand > v.nominal {
 		l.setLimits()
 	}
-	return v.queueSet()
 }
 
 func (l *Limiter) setLimits() {
