@@ -47,16 +47,23 @@ func runNodeScripts(t *testing.T, dir string, variables ...string) {
 
 func runNodeScript(t *testing.T, script string, variables []string) {
 	image := runtimetest.AppImage(t, v1.Config{})
+	examples, err := filepath.Abs("../examples")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var guest visitor
 	testscript.Run(t, testscript.Params{
 		Files: []string{script},
 		Setup: func(env *testscript.Env) error {
 			setUpScript(t, env)
 			env.Vars = append(env.Vars, variables...)
+			env.Setenv("EXAMPLES", examples)
 			return os.WriteFile(filepath.Join(env.WorkDir, "app.tar"), runtimetest.Archive(t, image, "app:1"), 0o644)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
 			"kill-monitor": killMonitor, "noise": noise, "channels": channels, "terminal": new(terminal).command,
+			"await-page": awaitPage, "keep-fetching": guest.start, "stop-fetching": guest.finish, "example-image": exampleImage,
 			// registry serves the image as $REGISTRY/private:1 to the user "me" with the password "secret",
 			// slowly until the file "hurry" exists.
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) {
@@ -106,7 +113,7 @@ func expand(ts *testscript.TestScript, _ bool, args []string) {
 
 // fetch URL prints a page.
 func fetch(ts *testscript.TestScript, _ bool, args []string) {
-	response, err := http.Get(args[0])
+	response, err := newVisit().Get(args[0])
 	ts.Check(err)
 	defer response.Body.Close()
 	_, err = io.Copy(ts.Stdout(), response.Body)

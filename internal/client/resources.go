@@ -54,7 +54,8 @@ var (
 	FlowSchemas    = clusterScoped[*flowcontrolv1.FlowSchema](flowcontrolv1.SchemeGroupVersion, "flowschemas", "FlowSchema")
 	PriorityLevels = clusterScoped[*flowcontrolv1.PriorityLevelConfiguration](flowcontrolv1.SchemeGroupVersion, "prioritylevelconfigurations", "PriorityLevelConfiguration")
 
-	IngressClasses = clusterScoped[*networkingv1.IngressClass](networkingv1.SchemeGroupVersion, "ingressclasses", "IngressClass")
+	IngressClasses  = clusterScoped[*networkingv1.IngressClass](networkingv1.SchemeGroupVersion, "ingressclasses", "IngressClass")
+	NetworkPolicies = namespaced[*networkingv1.NetworkPolicy](networkingv1.SchemeGroupVersion, "networkpolicies", "NetworkPolicy")
 
 	RuntimeClasses = clusterScoped[*nodev1.RuntimeClass](nodev1.SchemeGroupVersion, "runtimeclasses", "RuntimeClass")
 

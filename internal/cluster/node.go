@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// podAPIPort is the API's port on the bridge. It does not follow --listen, because pods that outlive the server
-	// keep it in their variables.
+	// podAPIPort is the API's port on the bridge. It does not follow --listen, so that it stays the same for
+	// the rules and pods that outlive the server.
 	podAPIPort = 6443
 	// maxStopGrace caps each pod's grace period when the whole node stops.
 	maxStopGrace = 30 * time.Second
@@ -33,7 +33,7 @@ type nodes struct {
 	agent *agent.Agent // nil if there are none
 
 	hostName string // empty if this machine is no node
-	// podAPI is where pods reach the API. bridge listens there, unless the main listener already does.
+	// podAPI is where the kubernetes Service leads. bridge listens there, unless the main listener already does.
 	podAPI   netip.AddrPort
 	bridge   net.Listener
 	tearDown bool
@@ -45,7 +45,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 		return err
 	}
 	if c.config.Runtime != RuntimeNone {
-		machine, err := c.openHost()
+		machine, err := c.openHost(ctx)
 		switch {
 		case err == nil:
 			machines = append(machines, machine)
@@ -68,7 +68,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 }
 
 // openHost makes this machine a node.
-func (c *Cluster) openHost() (agent.Machine, error) {
+func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 	runtime, err := c.openRuntime()
 	if err != nil {
 		return nil, err
@@ -79,10 +79,14 @@ func (c *Cluster) openHost() (agent.Machine, error) {
 		return nil, err
 	}
 	name := hostNodeName()
-	machine, err := host.New(host.Config{
+	config := host.Config{
 		Name: name, Dir: c.config.Dir.Node(), Runtime: runtime, Client: c.client,
-		IP: gateway, PodCIDR: subnet, API: c.nodes.podAPI, Minor: c.release.Minor(),
-	})
+		IP: gateway, PodCIDR: subnet, Minor: c.release.Minor(),
+	}
+	if err := c.startServices(ctx, runtime.Forwarder(), &config); err != nil {
+		return nil, err
+	}
+	machine, err := host.New(config)
 	if err == nil {
 		c.nodes.hostName = name
 	}

@@ -14,6 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	sysctlDir       = "/proc/sys/net/"
+	bridgeNetfilter = "bridge/bridge-nf-call-iptables"
+)
+
 // A Network is the pod network of one node.
 type Network struct {
 	name     string
@@ -21,13 +26,21 @@ type Network struct {
 
 	mu        sync.Mutex
 	addresses pool
-	// raised and masqueraded are the index of the bridge that this process has set up, and has written the table for.
-	raised, masqueraded int
+	raised    int // the index of the bridge that this process has set up
+	layout    layout
+	// wanted are the staged routes, and written those in the table: nil until this process has written it.
+	wanted, written map[Frontend]Route
+	// unwritten are the frontends that may differ between the two. unswept are the UDP frontends whose rules have
+	// changed since their flows were last checked.
+	unwritten, unswept map[Frontend]bool
 }
 
 // New takes a name of up to 15 characters that no other node on the machine has.
 func New(name string, podRange netip.Prefix) *Network {
-	return &Network{name: name, podRange: podRange, addresses: pool{holders: map[netip.Addr]string{}}}
+	return &Network{
+		name: name, podRange: podRange, addresses: pool{holders: map[netip.Addr]string{}},
+		wanted: map[Frontend]Route{}, unwritten: map[Frontend]bool{}, unswept: map[Frontend]bool{},
+	}
 }
 
 // Up claims a subnet by giving its first address to the bridge, and warns of what would hinder the pods' traffic.
@@ -104,9 +117,8 @@ func toPrefix(network *net.IPNet) netip.Prefix {
 	if network == nil {
 		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 	}
-	address, _ := netip.AddrFromSlice(network.IP.To4())
 	bits, _ := network.Mask.Size()
-	return netip.PrefixFrom(address, bits).Masked()
+	return netip.PrefixFrom(toAddr(network.IP), bits).Masked()
 }
 
 func linkAddress(address netip.Addr, subnet netip.Prefix) *netlink.Addr {
@@ -137,25 +149,18 @@ func (n *Network) ensureBridge() (bridge netlink.Link, subnet netip.Prefix, warn
 		if bridge, err = n.raiseBridge(subnet); err != nil {
 			return nil, subnet, nil, fmt.Errorf("set up the bridge %s, which needs the kernel module bridge: %w", n.name, err)
 		}
-		n.raised = bridge.Attrs().Index
+		n.raised, n.layout.subnet, n.written = bridge.Attrs().Index, subnet, nil
 	}
 	return bridge, subnet, warnings, nil
 }
 
-// ensureForwarding waits for the first pod, as it is slow and changes the host. The caller holds mu.
-func (n *Network) ensureForwarding(subnet netip.Prefix) error {
-	if n.masqueraded == n.raised && hasTable(n.name) { // Reloading the host's firewall may have flushed the table.
-		return nil
-	}
-	_ = turnOn("bridge/bridge-nf-call-iptables") // Its module may be absent, and pods reach each other without it.
+// ensureForwarding waits for the first pod, as it changes the host. The caller holds mu.
+func (n *Network) ensureForwarding() error {
+	_ = turnOn(bridgeNetfilter) // Its module may be absent, which the table makes up for.
 	if err := turnOn("ipv4/ip_forward"); err != nil {
 		return fmt.Errorf("turn on forwarding: %w", err)
 	}
-	if err := writeTable(n.name, subnet); err != nil {
-		return fmt.Errorf("set up the nftables table %s, which needs the kernel modules nf_tables and nft_masq: %w", n.name, err)
-	}
-	n.masqueraded = n.raised
-	return nil
+	return n.writeRules()
 }
 
 func (n *Network) raiseBridge(subnet netip.Prefix) (netlink.Link, error) {
@@ -188,7 +193,7 @@ func outboundMTU() int {
 }
 
 func turnOn(sysctl string) error {
-	file := "/proc/sys/net/" + sysctl
+	file := sysctlDir + sysctl
 	if value, err := os.ReadFile(file); err != nil || strings.TrimSpace(string(value)) == "1" {
 		return err
 	}

@@ -3,8 +3,6 @@ package network
 import (
 	"bytes"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
@@ -13,55 +11,6 @@ import (
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 )
-
-func table(name string) *nftables.Table {
-	return &nftables.Table{Name: name, Family: nftables.TableFamilyIPv4}
-}
-
-func hasTable(name string) bool {
-	_, err := new(nftables.Conn).ListTableOfFamily(name, nftables.TableFamilyIPv4)
-	return err == nil
-}
-
-// writeTable replaces the table, in one transaction, by one that masquerades what leaves the subnet.
-func writeTable(name string, subnet netip.Prefix) error {
-	conn := new(nftables.Conn)
-	if hasTable(name) {
-		conn.DelTable(table(name))
-	}
-	chain := conn.AddChain(&nftables.Chain{
-		Table: conn.AddTable(table(name)), Name: "postrouting",
-		Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource,
-	})
-	const source, destination = 12, 16 // Offsets in the IPv4 header.
-	conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: slices.Concat(
-		matchAddress(source, expr.CmpOpEq, subnet),
-		matchAddress(destination, expr.CmpOpNeq, subnet),
-		matchAddress(destination, expr.CmpOpNeq, netip.MustParsePrefix("224.0.0.0/3")), // Multicast and broadcast.
-		[]expr.Any{&expr.Masq{}},
-	)})
-	return conn.Flush()
-}
-
-func matchAddress(offset uint32, op expr.CmpOp, prefix netip.Prefix) []expr.Any {
-	return []expr.Any{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Mask: net.CIDRMask(prefix.Bits(), 32), Xor: make([]byte, 4)},
-		&expr.Cmp{Op: op, Register: 1, Data: prefix.Addr().AsSlice()},
-	}
-}
-
-func deleteTable(name string) error {
-	if !hasTable(name) {
-		return nil
-	}
-	conn := new(nftables.Conn)
-	conn.DelTable(table(name))
-	if err := conn.Flush(); err != nil {
-		return fmt.Errorf("delete the nftables table %s: %w", name, err)
-	}
-	return nil
-}
 
 // firewallWarnings finds chains that drop forwarded traffic and make no exception for the bridge. No rule in
 // Pinnace's own table can undo such a drop.

@@ -45,7 +45,7 @@ func (n *Network) admit(sandboxID string) (bridge netlink.Link, subnet netip.Pre
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if bridge, subnet, _, err = n.ensureBridge(); err == nil {
-		err = n.ensureForwarding(subnet)
+		err = n.ensureForwarding()
 	}
 	if err == nil {
 		address, err = n.addresses.take(subnet, sandboxID)

@@ -48,6 +48,24 @@ func chooseSubnet(podRange netip.Prefix, claims []claim) (subnet netip.Prefix, w
 		podRange, obstacles[0].prefix, obstacles[0].link)
 }
 
+// checkServiceRange compares the range with what the host reaches through other links than the node's bridge. It is
+// not routable if one of them has the very same route.
+func checkServiceRange(serviceRange netip.Prefix, bridge string, claims []claim) (routable bool, warnings []string) {
+	const cure = "Choose another range with --service-cluster-ip-range."
+	for _, c := range claims {
+		switch {
+		case c.link == bridge || !c.prefix.Overlaps(serviceRange) || c.prefix.Bits() < 8:
+		case c.prefix == serviceRange:
+			return false, []string{fmt.Sprintf("The Service range %s is already routed to %s, by the host or another cluster. "+
+				"Pods reach this cluster's Services, but the host and pods on its network do not. %s", serviceRange, c.link, cure)}
+		default:
+			warnings = append(warnings, fmt.Sprintf("The Service range %s collides with %s on %s, and one hides part of the other. %s",
+				serviceRange, c.prefix, c.link, cure))
+		}
+	}
+	return true, warnings
+}
+
 func offset(address netip.Addr, n int) netip.Addr {
 	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(address.AsSlice())+uint32(n))))
 }

@@ -40,3 +40,18 @@ func TestPoolRotatesAndRunsOut(t *testing.T) {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
+
+func TestCheckServiceRange(t *testing.T) {
+	for host, want := range map[string]string{
+		"0.0.0.0/0":    "true []",
+		"10.0.0.0/8":   "true [The Service range 10.96.0.0/16 collides with 10.0.0.0/8 on eth0",
+		"10.96.7.0/24": "true [The Service range 10.96.0.0/16 collides with 10.96.7.0/24 on eth0",
+		"10.96.0.0/16": "false [The Service range 10.96.0.0/16 is already routed to eth0",
+	} {
+		own := netip.MustParsePrefix("10.96.0.0/16")
+		claims := []claim{{own, "node"}, {netip.MustParsePrefix(host), "eth0"}}
+		if got := fmt.Sprintln(checkServiceRange(own, "node", claims)); !strings.HasPrefix(got, want) {
+			t.Errorf("beside %s: got %s, want %s", host, got, want)
+		}
+	}
+}

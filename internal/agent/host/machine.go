@@ -42,6 +42,8 @@ type Config struct {
 	PodCIDR netip.Prefix
 	// API is where pods reach the API server.
 	API netip.AddrPort
+	// DNS is the cluster's name server. Zero means that there is none.
+	DNS netip.Addr
 	// Minor is the cluster's minor version, which probes tell to containers.
 	Minor int
 }

@@ -31,7 +31,7 @@ func containerSecurity(m lifecycle.Member) corev1.SecurityContext {
 }
 
 func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) {
-	return shortfalls(pod), refusal(pod)
+	return shortfalls(pod, m.config.DNS.IsValid()), refusal(pod)
 }
 
 // refusal is limited to what the kubelet refuses too. A controller replaces a failed pod at once and without end,
@@ -46,12 +46,12 @@ func refusal(pod *corev1.Pod) *lifecycle.Event {
 }
 
 // shortfalls lists what the pod will have to run without.
-func shortfalls(pod *corev1.Pod) []lifecycle.Event {
+func shortfalls(pod *corev1.Pod, hasDNS bool) []lifecycle.Event {
 	var warnings []lifecycle.Event
 	warn := func(reason, format string, args ...any) {
 		warnings = append(warnings, lifecycle.Event{Warning: true, Reason: reason, Message: fmt.Sprintf(format, args...)})
 	}
-	if podenv.WantsClusterDNS(pod) {
+	if podenv.WantsClusterDNS(pod) && !hasDNS {
 		warn("MissingClusterDNS", `pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))
 	}
 	for _, v := range pod.Spec.Volumes {
@@ -62,11 +62,6 @@ func shortfalls(pod *corev1.Pod) []lifecycle.Event {
 	selinux := podSecurity(pod).SELinuxOptions != nil
 	for _, m := range lifecycle.Members(pod) {
 		selinux = selinux || containerSecurity(m).SELinuxOptions != nil
-		for _, port := range m.Ports {
-			if port.HostPort != 0 && !pod.Spec.HostNetwork {
-				warn("Unsupported", "This node does not forward hostPort %d; use the pod's IP or hostNetwork", port.HostPort)
-			}
-		}
 		if _, limited := m.Resources.Limits[corev1.ResourceEphemeralStorage]; limited {
 			warn("Unsupported", "The ephemeral-storage limit of container %q is not enforced on this node", m.Name)
 		}

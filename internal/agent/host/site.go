@@ -68,7 +68,7 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 		return runtime.SandboxConfig{}, err
 	}
 	hostname, err := podenv.Hostname(pod)
-	resolver := nodeResolver(pod.Spec.HostNetwork).For(pod)
+	resolver := nodeResolver(pod.Spec.HostNetwork).For(pod, s.config.DNS)
 	config := runtime.SandboxConfig{
 		Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{},
 		HostPID: pod.Spec.HostPID, HostIPC: pod.Spec.HostIPC, SharePID: ptr.Deref(pod.Spec.ShareProcessNamespace, false),

@@ -103,10 +103,14 @@ func (r Resolver) OnlyLoopback() bool {
 	})
 }
 
-// For applies a pod's dnsPolicy and dnsConfig to the node's resolver.
-func (r Resolver) For(pod *corev1.Pod) Resolver {
-	if pod.Spec.DNSPolicy == corev1.DNSNone {
+// For applies a pod's dnsPolicy and dnsConfig to the node's resolver. clusterDNS is zero if there is none.
+func (r Resolver) For(pod *corev1.Pod, clusterDNS netip.Addr) Resolver {
+	switch {
+	case pod.Spec.DNSPolicy == corev1.DNSNone:
 		r = Resolver{}
+	case WantsClusterDNS(pod) && clusterDNS.IsValid():
+		searches := []string{pod.Namespace + ".svc." + clusterDomain, "svc." + clusterDomain, clusterDomain}
+		r = Resolver{Servers: []string{clusterDNS.String()}, Searches: append(searches, r.Searches...), Options: []string{"ndots:5"}}
 	}
 	config := ptr.Deref(pod.Spec.DNSConfig, corev1.PodDNSConfig{})
 	merged := Resolver{Servers: union(r.Servers, config.Nameservers), Searches: union(r.Searches, config.Searches), Options: slices.Clone(r.Options)}

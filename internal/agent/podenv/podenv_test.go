@@ -121,10 +121,11 @@ func TestResolver(t *testing.T) {
 	node := ParseResolver("# comment\nnameserver 1.1.1.1\nnameserver 2.2.2.2\nsearch lan\noptions ndots:1 edns0\n")
 	config := `dnsConfig: {nameservers: [2.2.2.2, 3.3.3.3, 4.4.4.4], searches: [corp], options: [{name: ndots, value: "2"}]}`
 	for policy, want := range map[string]Resolver{
-		"Default": {[]string{"1.1.1.1", "2.2.2.2", "3.3.3.3"}, []string{"lan", "corp"}, []string{"edns0", "ndots:2"}},
-		"None":    {[]string{"2.2.2.2", "3.3.3.3", "4.4.4.4"}, []string{"corp"}, []string{"ndots:2"}},
+		"Default":      {[]string{"1.1.1.1", "2.2.2.2", "3.3.3.3"}, []string{"lan", "corp"}, []string{"edns0", "ndots:2"}},
+		"ClusterFirst": {[]string{"10.96.0.10", "2.2.2.2", "3.3.3.3"}, []string{"ns.svc.cluster.local", "svc.cluster.local", "cluster.local", "lan", "corp"}, []string{"ndots:2"}},
+		"None":         {[]string{"2.2.2.2", "3.3.3.3", "4.4.4.4"}, []string{"corp"}, []string{"ndots:2"}},
 	} {
-		if got := node.For(parse[corev1.Pod](t, "spec: {dnsPolicy: "+policy+", "+config+"}")); !reflect.DeepEqual(got, want) {
+		if got := node.For(parse[corev1.Pod](t, "metadata: {namespace: ns}\nspec: {dnsPolicy: "+policy+", "+config+"}"), netip.MustParseAddr("10.96.0.10")); !reflect.DeepEqual(got, want) {
 			t.Errorf("policy %s: got %v, want %v", policy, got, want)
 		}
 	}

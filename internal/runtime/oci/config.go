@@ -5,6 +5,7 @@ package oci
 import (
 	"net/netip"
 
+	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -15,6 +16,8 @@ type Runtime interface {
 	// PodSubnet is the part of Config.PodRange that the node has claimed. The host has its first address, on the
 	// bridge, so pods reach whatever listens there.
 	PodSubnet() netip.Prefix
+	// Forwarder programs the node's nftables table.
+	Forwarder() network.Forwarder
 }
 
 // Config configures the runtime.

@@ -121,6 +121,8 @@ func (n *node) Version() string { return n.config.Version }
 
 func (n *node) PodSubnet() netip.Prefix { return n.subnet }
 
+func (n *node) Forwarder() network.Forwarder { return n.network }
+
 func (n *node) Watch(changed func(runtime.Sandbox, string)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -95,6 +95,9 @@ func step(verb, arg string) error {
 		child := exec.Command(os.Args[0], arg)
 		child.Stdout = os.Stdout
 		return child.Start()
+	case "lookup": // lookup NAME prints the name and its addresses.
+		addresses, err := net.LookupHost(arg)
+		return show(fmt.Sprint(arg, " ", addresses), err)
 	case "serve", "get":
 		return networkStep(verb, arg)
 	default:

@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/pinnace-k8s/pinnace/internal/agent/host"
+	"github.com/pinnace-k8s/pinnace/internal/network"
+	"github.com/pinnace-k8s/pinnace/internal/network/clusterdns"
+	"github.com/pinnace-k8s/pinnace/internal/network/services"
+)
+
+const (
+	apiServicePort = 443
+	// dnsOffset is the place of the name server's address in the Service range.
+	dnsOffset = 10
+)
+
+// startServices serves Services, host ports and DNS on this machine, and tells the node where pods find the API and
+// the name server.
+func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder, node *host.Config) error {
+	config := services.Config{
+		Node:      services.Node{Name: node.Name, IP: node.IP, Subnet: node.PodCIDR, API: c.nodes.podAPI},
+		Forwarder: forwarder, Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log,
+	}
+	if node.API = c.nodes.podAPI; c.serviceIP().Is4() {
+		node.API = netip.AddrPortFrom(c.serviceIP(), apiServicePort)
+	}
+	i := slices.IndexFunc(c.settings.ServiceCIDRs, func(p netip.Prefix) bool { return p.Addr().Is4() })
+	if i < 0 {
+		c.note("pods get neither Services nor cluster DNS, which need an IPv4 range in --service-cluster-ip-range")
+		return services.Start(ctx, config)
+	}
+	serviceRange := c.settings.ServiceCIDRs[i]
+	warnings, err := forwarder.ClaimServiceRange(serviceRange)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		c.note(warning)
+	}
+	if node.DNS, config.DNS, err = c.startDNS(ctx, node.PodCIDR, serviceRange); err != nil {
+		return err
+	}
+	return services.Start(ctx, config)
+}
+
+func (c *Cluster) startDNS(ctx context.Context, subnet, serviceRange netip.Prefix) (netip.Addr, []network.Route, error) {
+	address := serviceRange.Addr()
+	for range dnsOffset {
+		address = address.Next()
+	}
+	if !serviceRange.Contains(address) {
+		c.note(fmt.Sprintf("pods get no cluster DNS, because %s has no tenth address: give --service-cluster-ip-range a /28 or more", serviceRange))
+		return netip.Addr{}, nil, nil
+	}
+	server, err := clusterdns.Start(ctx, clusterdns.Config{
+		Client: c.client, Address: address, Subnet: subnet, ServiceRange: serviceRange, Upstreams: clusterdns.HostResolvers,
+	})
+	if err != nil {
+		return netip.Addr{}, nil, err
+	}
+	c.onClose(server.Close)
+	return address, server.Routes(), nil
+}

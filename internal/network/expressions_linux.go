@@ -1,0 +1,111 @@
+package network
+
+import (
+	"encoding/binary"
+	"net"
+	"net/netip"
+
+	"github.com/google/nftables/expr"
+	"golang.org/x/sys/unix"
+)
+
+// A clause is a part of an nftables rule.
+type clause = []expr.Any
+
+const (
+	// Offsets in the IPv4 header.
+	source, destination = 12, 16
+
+	// The parts of a set's key go in consecutive registers of four bytes.
+	first, second, third = unix.NFT_REG_1, unix.NFT_REG32_01, unix.NFT_REG32_02
+
+	statusDNAT = 1 << 5 // IPS_DST_NAT
+)
+
+func loadAddress(offset, register uint32) expr.Any {
+	return &expr.Payload{DestRegister: register, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4}
+}
+
+func mask(bits []byte) expr.Any {
+	return &expr.Bitwise{SourceRegister: first, DestRegister: first, Len: 4, Mask: bits, Xor: make([]byte, 4)}
+}
+
+func compare(op expr.CmpOp, data []byte) expr.Any {
+	return &expr.Cmp{Op: op, Register: first, Data: data}
+}
+
+func native(number uint32) []byte { return binary.NativeEndian.AppendUint32(nil, number) }
+
+func matchAddress(offset uint32, op expr.CmpOp, prefix netip.Prefix) clause {
+	return clause{loadAddress(offset, first), mask(net.CIDRMask(prefix.Bits(), 32)), compare(op, prefix.Masked().Addr().AsSlice())}
+}
+
+func inRange(offset uint32, prefix netip.Prefix) clause {
+	if prefix.Bits() <= 0 {
+		return nil
+	}
+	return matchAddress(offset, expr.CmpOpEq, prefix)
+}
+
+func outOfRange(offset uint32, prefix netip.Prefix) clause {
+	return matchAddress(offset, expr.CmpOpNeq, prefix)
+}
+
+// toHost matches the host's own addresses, apart from loopback, from which no packet may be sent on to a pod.
+func toHost() clause {
+	return append(outOfRange(destination, netip.MustParsePrefix("127.0.0.0/8")),
+		&expr.Fib{Register: first, FlagDADDR: true, ResultADDRTYPE: true}, compare(expr.CmpOpEq, native(unix.RTN_LOCAL)))
+}
+
+// tracked matches connections with one of these bits in their state or status.
+func tracked(key expr.CtKey, bits uint32) clause {
+	return clause{&expr.Ct{Register: first, Key: key}, mask(native(bits)), compare(expr.CmpOpNeq, native(0))}
+}
+
+// loadFrontend loads the packet's destination as a key.
+func loadFrontend() clause {
+	return clause{
+		loadAddress(destination, first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second},
+		&expr.Payload{DestRegister: third, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
+	}
+}
+
+// loadOriginalFrontend is loadFrontend for a packet whose destination has been rewritten.
+func loadOriginalFrontend() clause {
+	return clause{
+		&expr.Ct{Key: expr.CtKeyDST, Register: first}, &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second},
+		&expr.Ct{Key: expr.CtKeyPROTODST, Register: third},
+	}
+}
+
+// anyAddress turns the address of a loaded frontend into 0.0.0.0.
+func anyAddress(load clause) clause {
+	return append(clause{load[0], mask(make([]byte, 4))}, load[1:]...)
+}
+
+func (f Frontend) key() []byte {
+	protocol := map[string]byte{"TCP": unix.IPPROTO_TCP, "UDP": unix.IPPROTO_UDP, "SCTP": unix.IPPROTO_SCTP}[f.Protocol]
+	return append(f.Addr().AsSlice(), protocol, 0, 0, 0, byte(f.Port()>>8), byte(f.Port()), 0, 0)
+}
+
+func inSet(name string) clause { return clause{&expr.Lookup{SourceRegister: first, SetName: name}} }
+
+func verdict(kind expr.VerdictKind, chain string) clause {
+	return clause{&expr.Verdict{Kind: kind, Chain: chain}}
+}
+
+// oneIn matches at random.
+func oneIn(count int) clause {
+	if count == 1 {
+		return nil
+	}
+	return clause{&expr.Numgen{Register: first, Type: unix.NFT_NG_RANDOM, Modulus: uint32(count)}, compare(expr.CmpOpEq, native(0))}
+}
+
+func sendTo(backend netip.AddrPort) clause {
+	return clause{
+		&expr.Immediate{Register: unix.NFT_REG_1, Data: backend.Addr().AsSlice()},
+		&expr.Immediate{Register: unix.NFT_REG_2, Data: binary.BigEndian.AppendUint16(nil, backend.Port())},
+		&expr.NAT{Type: expr.NATTypeDestNAT, Family: unix.NFPROTO_IPV4, RegAddrMin: unix.NFT_REG_1, RegProtoMin: unix.NFT_REG_2},
+	}
+}
