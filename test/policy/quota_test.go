@@ -11,6 +11,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinnace-k8s/pinnace/internal/cluster"
+	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
 )
 
 func (a *api) createQuota(name, spec string) {
@@ -42,7 +46,9 @@ func exceeded(resource, name, quota, requested, used, limited string) string {
 }
 
 func TestQuotaIsExactUnderConcurrentCreates(t *testing.T) {
-	a := start(t)
+	t.Parallel()
+	// On disk, a write is approved well before it is visible, which is when others could slip past.
+	a := connect(t, clustertest.Start(t, cluster.Config{Dir: datadir.Dir(t.TempDir()), Store: cluster.StoreDisk}).RESTConfig())
 	a.createQuota("q", `hard: {requests.cpu: 20}`)
 	a.create("%s", pod("taken", tidyPod))
 	var admitted atomic.Int32
@@ -63,7 +69,7 @@ func TestQuotaIsExactUnderConcurrentCreates(t *testing.T) {
 	}
 	writers.Wait()
 	if admitted.Load() != 19 {
-		t.Errorf("%d pods were admitted, want 19", admitted.Load())
+		t.Fatalf("%d pods were admitted, want 19", admitted.Load())
 	}
 	a.wantUsed("q", "requests.cpu=20")
 }
