@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -47,9 +48,13 @@ func number(ts *testscript.TestScript, text string) int {
 	return n
 }
 
-// channels PATH [INPUT] speaks v4 of the WebSocket protocol, which kubectl does not. It sends INPUT on channel 0, and
-// prints what each channel has carried once the server closes the connection.
+// channels [-BYTES] PATH [INPUT] speaks v4 of the WebSocket protocol, which kubectl does not. It sends INPUT on channel 0, and
+// prints what each channel has carried once the server closes the connection, or channel 1 has carried BYTES.
 func channels(ts *testscript.TestScript, _ bool, args []string) {
+	enough := math.MaxInt
+	if limit, ok := strings.CutPrefix(args[0], "-"); ok {
+		enough, args = number(ts, limit), args[1:]
+	}
 	cluster, err := clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG"))
 	ts.Check(err)
 	config, err := websocket.NewConfig(strings.Replace(cluster.Host, "https", "wss", 1)+args[0], cluster.Host)
@@ -65,7 +70,7 @@ func channels(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(websocket.Message.Send(conn, []byte("\x00"+strings.ReplaceAll(input, `\n`, "\n"))))
 	}
 	var carried [4][]byte
-	for message := []byte(nil); websocket.Message.Receive(conn, &message) == nil; {
+	for message := []byte(nil); len(carried[1]) < enough && websocket.Message.Receive(conn, &message) == nil; {
 		carried[message[0]] = append(carried[message[0]], message[1:]...)
 	}
 	for channel, content := range carried {

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,8 +14,11 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
-// stallProbePeriod is how often a client is checked for while its input is not being read.
-const stallProbePeriod = 2 * time.Second
+const (
+	// stallProbePeriod is how often a client is checked for while its input is not being read.
+	stallProbePeriod = 2 * time.Second
+	killedCode       = 137
+)
 
 // A Command is a process that a client talks to. Its context ends when the client goes.
 type Command func(ctx context.Context, streams runtime.Streams) (exitCode int, err error)
@@ -29,23 +31,36 @@ func (c Command) Serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	w, r, done := watch(w, r)
 	defer done()
+	e := executor{c, options}
 	if wsstream.IsWebSocketRequestWithStreamCloseProtocol(r) {
-		c.serveV5(w, r, options)
+		e.serveV5(w, r)
 	} else { // Attaching differs from this only in the words of an error.
-		remotecommand.ServeExec(w, r, c, "", "", "", nil, options, idleTimeout, creationTimeout, remotecommand.SupportedStreamingProtocols)
+		remotecommand.ServeExec(w, r, e, "", "", "", nil, options, idleTimeout, creationTimeout, remotecommand.SupportedStreamingProtocols)
 	}
 	return nil
 }
 
-// ExecInContainer implements remotecommand.Executor.
-func (c Command) ExecInContainer(ctx context.Context, _, _, _ string, _ []string, stdin io.Reader, stdout, stderr io.WriteCloser, tty bool, resize <-chan remotecommand.TerminalSize, _ time.Duration) error {
+// An executor is a remotecommand.Executor for one request.
+type executor struct {
+	run     Command
+	options *remotecommand.Options
+}
+
+func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string, stdin io.Reader, stdout, stderr io.WriteCloser, tty bool, resize <-chan remotecommand.TerminalSize, _ time.Duration) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if !e.options.Stdin {
+		stdin = nil // Over WebSocket it would be a stream that is at its end, which detaches.
+	}
 	streams := runtime.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr, TTY: tty, Resize: latestSizes(resize)}
-	if output := cmp.Or(stdout, stderr); stdin != nil && output != nil {
+	output := stdout
+	if !e.options.Stdout {
+		output = stderr
+	}
+	if stdin != nil && output != nil {
 		streams.Stdin = probeWhenStalled(ctx, stdin, output)
 	}
-	code, err := c(ctx, streams)
+	code, err := e.run(ctx, streams)
 	switch {
 	case ctx.Err() != nil: // Nobody is left to tell, but success must not be claimed.
 		return exec.CodeExitError{Err: ctx.Err(), Code: killedCode}
@@ -54,8 +69,6 @@ func (c Command) ExecInContainer(ctx context.Context, _, _, _ string, _ []string
 	}
 	return err
 }
-
-const killedCode = 137
 
 // latestSizes never holds up the sender, and keeps only the newest size that was not yet taken.
 func latestSizes(sizes <-chan remotecommand.TerminalSize) <-chan runtime.TerminalSize {

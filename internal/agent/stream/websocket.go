@@ -16,7 +16,8 @@ import (
 
 // serveV5 speaks the WebSocket protocol in which a client can close its input. The libraries serve it only as a proxy
 // to another server.
-func (c Command) serveV5(w http.ResponseWriter, r *http.Request, options *remotecommand.Options) {
+func (e executor) serveV5(w http.ResponseWriter, r *http.Request) {
+	options := e.options
 	kinds := []wsstream.ChannelType{remotecommand.StreamErr: wsstream.WriteChannel, remotecommand.StreamResize: wsstream.ReadChannel}
 	first := remotecommand.StreamErr
 	if options.Stdin {
@@ -36,12 +37,9 @@ func (c Command) serveV5(w http.ResponseWriter, r *http.Request, options *remote
 	}
 	defer conn.Close()
 	_, _ = channels[first].Write(nil) // Clients take an empty message as the sign that the connection stands.
-	var stdin io.Reader
-	if options.Stdin {
-		stdin = channels[remotecommand.StreamStdIn]
-	}
-	stdout, stderr, sizes := channels[remotecommand.StreamStdOut], channels[remotecommand.StreamStdErr], decodeSizes(channels[remotecommand.StreamResize])
-	err = c.ExecInContainer(r.Context(), "", "", "", nil, stdin, stdout, stderr, options.TTY, sizes, 0)
+	stdin, stdout, stderr := channels[remotecommand.StreamStdIn], channels[remotecommand.StreamStdOut], channels[remotecommand.StreamStdErr]
+	sizes := decodeSizes(channels[remotecommand.StreamResize])
+	err = e.ExecInContainer(r.Context(), "", "", "", nil, stdin, stdout, stderr, options.TTY, sizes, 0)
 	_ = json.NewEncoder(channels[remotecommand.StreamErr]).Encode(outcome(err)) // The client may have gone.
 }
 

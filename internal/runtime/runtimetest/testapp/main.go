@@ -66,6 +66,10 @@ func step(verb, arg string) error {
 				return show(fmt.Sprint(width, " by ", height), err)
 			}
 		}
+	case "tick": // Prints "tick" a hundred times a second, for ever.
+		for range time.Tick(10 * time.Millisecond) {
+			fmt.Println("tick")
+		}
 	case "exit": // exit CODE
 		os.Exit(number)
 	case "sleep": // sleep [DURATION], by default for ever
