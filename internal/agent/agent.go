@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,6 +34,7 @@ type Config struct {
 	Log      *slog.Logger
 	Release  *release.Release
 	Machines []Machine
+	Pages    map[string]http.Handler // further routes of every node, by path
 }
 
 // Agent runs any number of nodes on one subscription for each resource.

@@ -14,14 +14,14 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/logfile"
 )
 
-func (a *Agent) serveLogs(response http.ResponseWriter, request *http.Request) {
+func (n *node) serveLogs(response http.ResponseWriter, request *http.Request) {
 	ctx, container := request.Context(), request.PathValue("container")
 	options, err := logfile.ParseQuery(request.URL.Query())
 	if err != nil {
 		refuseRequest(response, http.StatusBadRequest, err)
 		return
 	}
-	pod, n := a.findPod(response, request)
+	pod := n.findPod(response, request)
 	if pod == nil {
 		return
 	}

@@ -9,34 +9,43 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// Handler serves the kubelet's routes for all of the agent's nodes. It checks no credentials: that is for the caller.
-func (a *Agent) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", a.serveLogs)
-	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		mux.HandleFunc(method+" /exec/{namespace}/{pod}/{container}", a.streaming(streamTarget.exec))
-		mux.HandleFunc(method+" /attach/{namespace}/{pod}/{container}", a.streaming(streamTarget.attach))
-		mux.HandleFunc(method+" /portForward/{namespace}/{pod}", a.streaming(streamTarget.portForward))
+// Handler serves the kubelet's routes for a node. It is nil unless the node is one of the agent's. It checks no
+// credentials: that is for the caller.
+func (a *Agent) Handler(nodeName string) http.Handler {
+	n := a.nodes[nodeName]
+	if n == nil {
+		return nil
 	}
-	return mux
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", n.serveHealth)
+	mux.HandleFunc("GET /pods", n.servePods)
+	mux.HandleFunc("GET /pods/{$}", n.servePods)
+	for path, page := range a.Pages {
+		mux.Handle("GET "+path, page)
+	}
+	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.serveLogs)
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		mux.HandleFunc(method+" /exec/{namespace}/{pod}/{container}", n.streaming(streamTarget.exec))
+		mux.HandleFunc(method+" /attach/{namespace}/{pod}/{container}", n.streaming(streamTarget.attach))
+		mux.HandleFunc(method+" /portForward/{namespace}/{pod}", n.streaming(streamTarget.portForward))
+	}
+	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if silent, _ := n.mode(); silent {
+			refuseRequest(response, http.StatusServiceUnavailable, fmt.Errorf("node %q is unreachable", n.name))
+			return
+		}
+		mux.ServeHTTP(response, request)
+	})
 }
 
-// Runs reports whether a node is one of the agent's.
-func (a *Agent) Runs(nodeName string) bool { return a.nodes[nodeName] != nil }
-
 // findPod returns the pod that a route names, or refuses the request and returns nil.
-func (a *Agent) findPod(response http.ResponseWriter, request *http.Request) (*corev1.Pod, *node) {
-	pod, err := client.Pods.On(a.Client).Get(request.Context(), request.PathValue("namespace"), request.PathValue("pod"))
-	if err != nil || !a.Runs(pod.Spec.NodeName) {
+func (n *node) findPod(response http.ResponseWriter, request *http.Request) *corev1.Pod {
+	pod, err := client.Pods.On(n.agent.Client).Get(request.Context(), request.PathValue("namespace"), request.PathValue("pod"))
+	if err != nil || pod.Spec.NodeName != n.name {
 		refuseRequest(response, http.StatusNotFound, fmt.Errorf("pod %q does not exist", request.PathValue("pod")))
-		return nil, nil
+		return nil
 	}
-	n := a.nodes[pod.Spec.NodeName]
-	if silent, _ := n.mode(); silent {
-		refuseRequest(response, http.StatusServiceUnavailable, fmt.Errorf("node %q is unreachable", n.name))
-		return nil, nil
-	}
-	return pod, n
+	return pod
 }
 
 // refuseRequest adds no newline, because the API server quotes the body in its own message.

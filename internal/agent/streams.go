@@ -22,9 +22,9 @@ type streamTarget struct {
 }
 
 // streaming makes a route of a function whose errors are the client's, and come before any answer.
-func (a *Agent) streaming(serve func(streamTarget, http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+func (n *node) streaming(serve func(streamTarget, http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return func(response http.ResponseWriter, request *http.Request) {
-		pod, n := a.findPod(response, request)
+		pod := n.findPod(response, request)
 		if pod == nil {
 			return
 		}

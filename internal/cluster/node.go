@@ -62,7 +62,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 		return nil
 	}
 	c.nodes.agent, err = agent.Start(ctx, agent.Config{
-		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, Machines: machines,
+		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, Pages: c.componentPages("kubelet"), Machines: machines,
 	})
 	return err
 }
@@ -171,8 +171,8 @@ func (c *Cluster) StopPods(ctx context.Context) {
 
 // handler returns the agent's routes if the node runs in this process, and otherwise nil.
 func (n *nodes) handler(node string) http.Handler {
-	if n.agent == nil || !n.agent.Runs(node) {
+	if n.agent == nil {
 		return nil
 	}
-	return n.agent.Handler()
+	return n.agent.Handler(node)
 }

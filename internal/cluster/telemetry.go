@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,12 +31,7 @@ func (c *Cluster) setUpTelemetry(ctx context.Context) error {
 	}
 	c.metrics = telemetry.NewMetrics(state)
 	api.Routes["/metrics"], api.Outer = c.metrics, append(api.Outer, c.metrics.Filter)
-	if c.release.Enabled("ComponentStatusz") {
-		api.Routes["/statusz"] = telemetry.Statusz(apiComponent, c.release)
-	}
-	if c.release.Enabled("ComponentFlagz") {
-		api.Routes["/flagz"] = telemetry.Flagz(apiComponent, c.config.Flags)
-	}
+	maps.Copy(api.Routes, c.componentPages(apiComponent))
 	c.registry.Provide(corev1.Resource("componentstatuses"), c.componentStatuses)
 	if c.config.TracingConfigFile == "" {
 		return nil
@@ -49,6 +46,17 @@ func (c *Cluster) setUpTelemetry(ctx context.Context) error {
 	c.onClose(tracer.Close)
 	api.Authenticated = append(api.Authenticated, tracer.Filter)
 	return nil
+}
+
+func (c *Cluster) componentPages(component string) map[string]http.Handler {
+	pages := map[string]http.Handler{}
+	if c.release.Enabled("ComponentStatusz") {
+		pages["/statusz"] = telemetry.Statusz(component, c.release)
+	}
+	if c.release.Enabled("ComponentFlagz") {
+		pages["/flagz"] = telemetry.Flagz(component, c.config.Flags)
+	}
+	return pages
 }
 
 func (c *Cluster) componentStatuses(context.Context) []object.Object {
