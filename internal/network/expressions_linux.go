@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
@@ -70,17 +71,17 @@ func loadFrontend() clause {
 	}
 }
 
-// loadOriginalFrontend is loadFrontend for a packet whose destination has been rewritten.
-func loadOriginalFrontend() clause {
-	return clause{
-		&expr.Ct{Key: expr.CtKeyDST, Register: first}, &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second},
-		&expr.Ct{Key: expr.CtKeyPROTODST, Register: third},
-	}
+// loadPortAt is loadFrontend with a given address in place of the packet's.
+func loadPortAt(address netip.Addr) clause {
+	replace := &expr.Bitwise{SourceRegister: first, DestRegister: first, Len: 4, Mask: make([]byte, 4), Xor: address.AsSlice()}
+	return slices.Insert(loadFrontend(), 1, expr.Any(replace))
 }
 
-// anyAddress turns the address of a loaded frontend into 0.0.0.0.
-func anyAddress(load clause) clause {
-	return append(clause{load[0], mask(make([]byte, 4))}, load[1:]...)
+// loadOriginalPortAt is loadPortAt for a packet whose destination has been rewritten.
+func loadOriginalPortAt(address netip.Addr) clause {
+	load := loadPortAt(address)
+	load[len(load)-1] = &expr.Ct{Key: expr.CtKeyPROTODST, Register: third}
+	return load
 }
 
 func (f Frontend) key() []byte {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"reflect"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 )
@@ -91,6 +92,7 @@ func (n *Network) writeRules() error {
 			n.unwritten[frontend] = true
 		}
 	}
+	masqueraded := masqueradedAddresses(n.written)
 	for frontend := range n.unwritten {
 		old, route := n.written[frontend], n.wanted[frontend]
 		if reflect.DeepEqual(old, route) {
@@ -105,10 +107,23 @@ func (n *Network) writeRules() error {
 		}
 	}
 	clear(n.unwritten)
+	if addresses := masqueradedAddresses(n.written); !slices.Equal(addresses, masqueraded) {
+		tx.hideClientsAt(addresses)
+	}
 	if err := tx.commit(); err != nil {
 		n.written = nil
 		return fmt.Errorf("write the nftables table %s, which needs the kernel modules nf_tables, nft_ct, nft_fib_ipv4, "+
 			"nft_masq, nft_nat, nft_numgen and nft_reject_ipv4: %w", n.name, err)
 	}
 	return nil
+}
+
+func masqueradedAddresses(routes map[Frontend]Route) (addresses []netip.Addr) {
+	for frontend, route := range routes {
+		if route.Masquerade {
+			addresses = append(addresses, frontend.Addr())
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
 }

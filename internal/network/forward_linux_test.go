@@ -251,3 +251,23 @@ func TestTwoClustersWithOneServiceRange(t *testing.T) {
 		expect(t, onHost(t), "10.96.0.5:80", "a 10.244.0.1")
 	})
 }
+
+// A rule that nft cannot decode would keep the host's owner from listing any rules at all.
+func TestNftCanListTheTable(t *testing.T) {
+	if _, err := exec.LookPath("nft"); err != nil {
+		t.Skip("this test needs nft on PATH")
+	}
+	runtimetest.Isolate(t, func(t *testing.T) {
+		n, _ := newServingNetwork(t, "node")
+		choices := []Choice{{podRange, []netip.AddrPort{netip.MustParseAddrPort("10.244.0.2:80"), netip.MustParseAddrPort("10.244.0.3:80")}}}
+		commit(t, n,
+			Route{Frontend: tcp("0.0.0.0:30000"), Choices: choices, Masquerade: true, Affinity: time.Hour},
+			Route{Frontend: tcp("192.0.2.1:80"), Choices: choices, Masquerade: true},
+			Route{Frontend: tcp("192.0.2.1:81")},
+		)
+		listing, err := exec.Command("nft", "list", "ruleset").CombinedOutput()
+		if t.Logf("%s", listing); err != nil || !strings.Contains(string(listing), "dnat to 10.244.0.3:80") {
+			t.Errorf("the listing lacks the backend: %v", err)
+		}
+	})
+}

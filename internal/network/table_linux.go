@@ -20,6 +20,8 @@ const (
 	hairpinSet     = "hairpin"     // each pod address paired with itself
 )
 
+const hideClientsChain = "hide-clients"
+
 // maxTransaction bounds the socket's buffers, which must hold a whole transaction and all its acknowledgements.
 const maxTransaction = 256 << 20
 
@@ -122,7 +124,7 @@ func (tx *transaction) addDispatch(l layout) {
 	}
 	follow := clause{&expr.Lookup{SourceRegister: first, SetName: forwardedSet, IsDestRegSet: true, DestRegister: unix.NFT_REG_VERDICT}}
 	tx.rule(dispatch, loadFrontend(), follow)
-	tx.rule(dispatch, toHost(), anyAddress(loadFrontend()), follow)
+	tx.rule(dispatch, toHost(), loadPortAt(netip.IPv4Unspecified()), follow)
 	jump := verdict(expr.VerdictJump, dispatch.Name)
 	tx.rule(tx.hook("prerouting", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), jump)
 	tx.rule(tx.hook("output", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), jump)
@@ -145,7 +147,7 @@ func (tx *transaction) addRefusal(l layout) {
 		tx.rule(screen, inRange(destination, l.serviceRange), verdict(expr.VerdictReturn, ""))
 	}
 	tx.rule(screen, loadFrontend(), inSet(refusedSet), toRefuse)
-	tx.rule(screen, toHost(), anyAddress(loadFrontend()), inSet(refusedSet), toRefuse)
+	tx.rule(screen, toHost(), loadPortAt(netip.IPv4Unspecified()), inSet(refusedSet), toRefuse)
 	for name, hook := range map[string]*nftables.ChainHook{
 		"screen-input": nftables.ChainHookInput, "screen-forward": nftables.ChainHookForward, "screen-output": nftables.ChainHookOutput,
 	} {
@@ -167,9 +169,22 @@ func (tx *transaction) addMasquerade(subnet netip.Prefix, bridgeIsFiltered bool)
 	multicastAndBroadcast := netip.MustParsePrefix("224.0.0.0/3")
 	tx.rule(chain, inRange(source, subnet), outOfRange(destination, subnet), outOfRange(destination, multicastAndBroadcast), masquerade)
 	tx.rule(chain, redirected, clause{loadAddress(source, first), loadAddress(destination, second)}, inSet(hairpinSet), masquerade)
-	tx.rule(chain, redirected, loadOriginalFrontend(), inSet(masqueradedSet), masquerade)
-	tx.rule(chain, redirected, anyAddress(loadOriginalFrontend()), inSet(masqueradedSet), masquerade)
+	tx.rule(chain, redirected, verdict(expr.VerdictJump, tx.conn.AddChain(tx.chain(hideClientsChain)).Name))
 	if !bridgeIsFiltered {
 		tx.rule(chain, redirected, inRange(source, subnet), masquerade)
+	}
+}
+
+// hideClientsAt has a rule for each address, because `nft list` aborts on a rule that looks the original address up
+// in a set, in the only form that the library can write.
+func (tx *transaction) hideClientsAt(addresses []netip.Addr) {
+	chain := tx.chain(hideClientsChain)
+	tx.conn.FlushChain(chain)
+	for _, address := range addresses {
+		var asked clause
+		if !address.IsUnspecified() {
+			asked = clause{&expr.Ct{Key: expr.CtKeyDST, Register: first}, compare(expr.CmpOpEq, address.AsSlice())}
+		}
+		tx.rule(chain, asked, loadOriginalPortAt(address), inSet(masqueradedSet), clause{&expr.Masq{}})
 	}
 }
