@@ -28,7 +28,7 @@ func connectTo(family int, address unix.Sockaddr) (*os.File, error) {
 		return nil, err
 	}
 	if err = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: connectSeconds}); err == nil {
-		for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // it is a bare number
+		for err = unix.EINTR; err == unix.EINTR; {
 			err = unix.Connect(fd, address)
 		}
 	}

@@ -21,7 +21,7 @@ func TestImportsKeepTheMonitorEarly(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	early := strings.Fields("bytes context encoding/json errors fmt golang.org/x/sys/unix io maps os strconv strings sync syscall time unsafe")
+	early := strings.Fields("bytes cmp context encoding/json errors fmt golang.org/x/sys/unix io maps os slices strconv strings sync sync/atomic syscall time unsafe")
 	for _, path := range pkg.Imports {
 		if !slices.Contains(early, path) {
 			t.Errorf("imports %s: check with GODEBUG=inittrace=1 that no k8s.io package then comes first", path)
@@ -101,7 +101,7 @@ func TestOtherVersionsAreRefused(t *testing.T) {
 	defer conn.Close()
 	fmt.Fprint(conn, `{"Version": 99, "Watch": {}}`)
 	var answer reply
-	if err := json.NewDecoder(conn).Decode(&answer); err != nil || !strings.Contains(answer.Error, "version 1 of its protocol, not 99") {
+	if err := json.NewDecoder(conn).Decode(&answer); err != nil || !strings.Contains(answer.Error, fmt.Sprintf("version %d of its protocol, not 99", protocolVersion)) {
 		t.Errorf("got %+v, %v", answer, err)
 	}
 }
