@@ -43,6 +43,7 @@ var definitions = []definition{
 	{"NamespaceLifecycle", newNamespaceLifecycle},
 	{"LimitRanger", newLimitRanger},
 	{"ServiceAccount", newServiceAccount},
+	{"NodeRestriction", newNodeRestriction},
 	{"TaintNodesByCondition", newTaintNodesByCondition},
 	{"PodSecurity", newPodSecurity},
 	{"Priority", newPriority},
@@ -51,6 +52,10 @@ var definitions = []definition{
 	{"StorageObjectInUseProtection", newStorageObjectInUseProtection},
 	{"PersistentVolumeClaimResize", newPersistentVolumeClaimResize},
 	{"RuntimeClass", newRuntimeClass},
+	{"CertificateApproval", newCertificateApproval},
+	{"CertificateSigning", newCertificateSigning},
+	{"ClusterTrustBundleAttest", newClusterTrustBundleAttest},
+	{"CertificateSubjectRestriction", newCertificateSubjectRestriction},
 	{"DefaultIngressClass", newDefaultIngressClass},
 	{"MutatingAdmissionWebhook", newMutatingWebhook},
 	{"ValidatingAdmissionPolicy", newValidatingPolicy},
@@ -60,10 +65,9 @@ var definitions = []definition{
 
 // absent lists the plugins of Kubernetes that Pinnace lacks. Disabling one asks for what is already so.
 var absent = []string{
-	"AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "CertificateApproval", "CertificateSigning",
-	"CertificateSubjectRestriction", "ClusterTrustBundleAttest", "DenyServiceExternalIPs", "EventRateLimit",
+	"AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "DenyServiceExternalIPs", "EventRateLimit",
 	"ExtendedResourceToleration", "ImagePolicyWebhook", "LimitPodHardAntiAffinityTopology", "MutatingAdmissionPolicy",
-	"NamespaceAutoProvision", "NamespaceExists", "NodeRestriction",
+	"NamespaceAutoProvision", "NamespaceExists",
 	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction",
 }
 
@@ -72,7 +76,7 @@ func NewChain(config Config) (k8sadmission.Interface, error) {
 	if err := checkNames(config); err != nil {
 		return nil, err
 	}
-	var plugins []k8sadmission.Interface
+	plugins := []k8sadmission.Interface{newEscalationCheck(config)}
 	for _, d := range definitions {
 		if !slices.Contains(config.Disable, d.name) {
 			plugins = append(plugins, d.build(config))

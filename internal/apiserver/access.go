@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
+	"github.com/pinnace-k8s/pinnace/internal/auth"
 )
 
 func (s *server) authenticate(next http.Handler) http.Handler {
@@ -29,7 +30,11 @@ func (s *server) authenticate(next http.Handler) http.Handler {
 
 func (s *server) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.allow(r.Context(), attributesOf(r)); err != nil {
+		attributes, info := attributesOf(r), infoOf(r)
+		if s.Release.Enabled("AuthorizeWithSelectors") {
+			auth.SetSelectors(&attributes, info.FieldSelector, info.LabelSelector)
+		}
+		if err := s.allow(r.Context(), attributes); err != nil {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			respond.Error(w, r, err)
 			return

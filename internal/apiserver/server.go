@@ -64,7 +64,7 @@ type server struct {
 func New(config Config) http.Handler {
 	s := &server{Config: config}
 	var handler http.Handler = http.HandlerFunc(s.route)
-	for _, filters := range [][]Filter{s.Authorized, {s.authorize}, s.Authenticated, {s.authenticate, s.recoverPanic}, s.Outer, {s.describe}} {
+	for _, filters := range [][]Filter{s.Authorized, {s.authorize}, s.Authenticated, {s.authenticate, s.recoverPanic, s.impersonate}, s.Outer, {s.describe}} {
 		for i := len(filters) - 1; i >= 0; i-- {
 			handler = filters[i](handler)
 		}

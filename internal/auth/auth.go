@@ -2,40 +2,28 @@
 package auth
 
 import (
-	"context"
-	"crypto/x509"
-	"slices"
-	"strings"
+	"log/slog"
+	"time"
 
-	"k8s.io/apiserver/pkg/authentication/authenticator"
-	"k8s.io/apiserver/pkg/authentication/group"
-	"k8s.io/apiserver/pkg/authentication/request/anonymous"
-	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
-	"k8s.io/apiserver/pkg/authentication/request/union"
-	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
-// NewAuthenticator accepts client certificates and bearer tokens. A request with neither is anonymous.
-func NewAuthenticator(clientCAs *x509.CertPool, tokens authenticator.Token) authenticator.Request {
-	options := x509request.DefaultVerifyOptions()
-	options.Roots = clientCAs
-	credentials := union.New(x509request.New(options, x509request.CommonNameUserConversion), bearertoken.New(tokens))
-	return union.NewFailOnError(group.NewAuthenticatedGroupAdder(credentials), anonymous.NewAuthenticator(nil))
+// Env is what authenticators and authorizers know of their cluster.
+type Env struct {
+	Client  client.Interface
+	Release *release.Release
+	Log     *slog.Logger
 }
 
-// NewAuthorizer lets system:masters do anything, other users read discovery, and anyone read health and version.
-func NewAuthorizer() authorizer.Authorizer {
-	return authorizer.AuthorizerFunc(func(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-		groups := a.GetUser().GetGroups()
-		first, _, _ := strings.Cut(strings.Trim(a.GetPath(), "/"), "/")
-		reads := !a.IsResourceRequest() && a.GetVerb() == "get"
-		if slices.Contains(groups, user.SystemPrivilegedGroup) ||
-			reads && slices.Contains([]string{"/healthz", "/livez", "/readyz", "/version", "/version/"}, a.GetPath()) ||
-			reads && slices.Contains(groups, user.AllAuthenticated) && slices.Contains([]string{"api", "apis", "openapi"}, first) {
-			return authorizer.DecisionAllow, "", nil
-		}
-		return authorizer.DecisionNoOpinion, "", nil
-	})
+// AuthorizationOptions are kube-apiserver's --authorization flags. The zero value means Node and RBAC.
+type AuthorizationOptions struct {
+	Modes      []string
+	ConfigFile string // an AuthorizationConfiguration, in place of all the others
+	PolicyFile string // for ABAC
+
+	WebhookConfigFile string
+	WebhookVersion    string // empty means v1beta1
+	// Zero means that such answers are not cached.
+	WebhookAuthorizedTTL, WebhookUnauthorizedTTL time.Duration
 }

@@ -71,5 +71,6 @@ var (
 	CSIDrivers           = clusterScoped[*storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver")
 	CSINodes             = clusterScoped[*storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes", "CSINode")
 	CSIStorageCapacities = namespaced[*storagev1.CSIStorageCapacity](storagev1.SchemeGroupVersion, "csistoragecapacities", "CSIStorageCapacity")
+	VolumeAttachments    = clusterScoped[*storagev1.VolumeAttachment](storagev1.SchemeGroupVersion, "volumeattachments", "VolumeAttachment")
 	StorageClasses       = clusterScoped[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses", "StorageClass")
 )

@@ -4,9 +4,11 @@ import (
 	"context"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/pinnace-k8s/pinnace/internal/auth"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
@@ -33,7 +35,7 @@ func (c *Cluster) loadKeys(context.Context) (err error) {
 	return err
 }
 
-func (c *Cluster) setUpAccess(context.Context) error {
+func (c *Cluster) setUpAccess(ctx context.Context) error {
 	key, err := pki.LoadKey(c.keyFolder(), "sa")
 	if err != nil {
 		return err
@@ -45,6 +47,21 @@ func (c *Cluster) setUpAccess(context.Context) error {
 	c.registry.Answer(schema.GroupResource{Resource: "serviceaccounts/token"}, func(ctx context.Context, w registry.Write, obj object.Object) (runtime.Object, error) {
 		return obj, tokens.Issue(ctx, w.Namespace, w.Name, obj.(*authenticationv1.TokenRequest))
 	})
-	c.api.Authenticator, c.api.Authorizer = auth.NewAuthenticator(c.authority.Pool(), tokens), auth.NewAuthorizer()
+	chain, err := auth.NewChain(ctx, auth.Env{Client: c.client, Release: c.release, Log: c.log}, c.config.Authorization)
+	if err != nil {
+		return err
+	}
+	c.api.Authenticator, c.api.Authorizer = auth.NewAuthenticator(c.authority.Pool(), tokens, !chain.AllowsAnyone()), authorizer.AuthorizerFunc(chain.Authorize)
+	c.answerReviews(auth.Reviewer{Chain: chain, Tokens: tokens, Audiences: []string{serviceaccount.DefaultIssuer}})
 	return nil
+}
+
+func (c *Cluster) answerReviews(reviewer auth.Reviewer) {
+	for _, kind := range c.registry.Catalog().Kinds() {
+		if group := kind.GroupVersion.Group; group == authenticationv1.GroupName || group == authorizationv1.GroupName {
+			c.registry.Answer(kind.GroupResource(), func(ctx context.Context, _ registry.Write, obj object.Object) (runtime.Object, error) {
+				return obj, reviewer.Review(ctx, obj)
+			})
+		}
+	}
 }

@@ -85,6 +85,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.setUpAdmission,
 		c.startAggregation,
 		c.bootstrap,
+		c.reconcileRoles,
 		c.startFairness,
 		c.startScheduler,
 		c.serveCustomResources,

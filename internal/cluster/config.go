@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/audit"
+	"github.com/pinnace-k8s/pinnace/internal/auth"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
@@ -61,6 +62,8 @@ type Config struct {
 	SchedulerPlugins []scheduling.Definition
 	// EnableAdmission and DisableAdmission name admission plugins.
 	EnableAdmission, DisableAdmission []string
+	// Authorization chooses the authorizers.
+	Authorization auth.AuthorizationOptions
 	// ServiceCIDRs are the ranges of cluster IPs, one per family. Empty means 10.96.0.0/16.
 	ServiceCIDRs []netip.Prefix
 	// NodePorts is the range of node ports. Empty means 30000-32767.

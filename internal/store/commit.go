@@ -30,8 +30,7 @@ type pending struct {
 	done    chan struct{}
 }
 
-// Put returns the object as stored, once it is durable and visible. A write that changes nothing takes no revision.
-func (s *Store) Put(write Write) (object.Object, error) {
+func (s *Store) prepare(write Write) (*pending, error) {
 	data, err := encode(write.Object, write.Kind)
 	if err != nil {
 		return nil, err
@@ -41,6 +40,15 @@ func (s *Store) Put(write Write) (object.Object, error) {
 	}
 	p := &pending{old: write.Over, record: Record{Key: write.Key, Written: s.options.Now(), Allocations: write.Allocations, Data: data}}
 	if p.current, err = s.newEntry(&p.record); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Put returns the object as stored, once it is durable and visible. A write that changes nothing takes no revision.
+func (s *Store) Put(write Write) (object.Object, error) {
+	p, err := s.prepare(write)
+	if err != nil {
 		return nil, err
 	}
 	unchanged := p.old != nil && p.old.digest == p.current.digest

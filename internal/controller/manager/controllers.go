@@ -2,6 +2,7 @@ package manager
 
 import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/clusterroleaggregation"
 	"github.com/pinnace-k8s/pinnace/internal/controller/cronjob"
 	"github.com/pinnace-k8s/pinnace/internal/controller/daemonset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/deployment"
@@ -32,6 +33,7 @@ import (
 var controllers = []controller.Definition{
 	serviceaccount.Definition,
 	rootca.Definition,
+	clusterroleaggregation.Definition,
 	nodelifecycle.Definition,
 	namespace.Definition,
 	garbagecollector.Definition,
@@ -65,7 +67,6 @@ var lacking = []controller.Definition{
 	{Name: "certificatesigningrequest-cleaner-controller", Aliases: []string{"csrcleaner"}},
 	{Name: "certificatesigningrequest-signing-controller", Aliases: []string{"csrsigning"}},
 	{Name: "cloud-node-lifecycle-controller", Aliases: []string{"cloud-node-lifecycle"}},
-	{Name: "clusterrole-aggregation-controller", Aliases: []string{"clusterrole-aggregation"}},
 	{Name: "horizontal-pod-autoscaler-controller", Aliases: []string{"horizontalpodautoscaling"}},
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
