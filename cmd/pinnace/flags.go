@@ -52,6 +52,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.Release.UpstreamDefaults, "upstream-defaults", false, "turn off the gates and APIs that only Pinnace turns on")
 	flags.StringSliceVar(&f.EnableAdmission, "enable-admission-plugins", nil, "admission plugins to add to the default ones")
 	flags.StringSliceVar(&f.DisableAdmission, "disable-admission-plugins", nil, "default admission plugins to leave out")
+	registerAuthenticationFlags(flags, &f.Authentication)
 	registerAuthorizationFlags(flags, &f.Authorization)
 	flags.StringVar(&f.clusterCIDR, "cluster-cidr", "10.244.0.0/16", "the range of pod addresses")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")

@@ -18,7 +18,6 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
-	"github.com/pinnace-k8s/pinnace/internal/durable"
 )
 
 func upCommand() *cobra.Command {
@@ -77,7 +76,7 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(dir.Kubeconfig(), running.Kubeconfig()); err != nil {
+	if err := running.KeepKubeconfig(dir.Kubeconfig()); err != nil {
 		return errors.Join(err, running.Close())
 	}
 	announce(ctx, out, running, config)

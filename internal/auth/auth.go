@@ -27,3 +27,27 @@ type AuthorizationOptions struct {
 	// Zero means that such answers are not cached.
 	WebhookAuthorizedTTL, WebhookUnauthorizedTTL time.Duration
 }
+
+// AuthenticationOptions are kube-apiserver's flags for who is let in. With the zero value, that is holders of the
+// cluster's own certificates and service account tokens, and anonymous callers.
+type AuthenticationOptions struct {
+	ClientCAFile string // trusted beside the cluster's own authority
+	TokenFile    string
+	Anonymous    *bool
+	ConfigFile   string // an AuthenticationConfiguration
+
+	Issuers   []string // of service account tokens; the first is in new ones
+	Audiences []string // empty means the issuers
+
+	WebhookConfigFile string
+	WebhookVersion    string        // empty means v1beta1
+	WebhookTTL        time.Duration // zero means that answers are not cached
+
+	Proxy FrontProxy
+}
+
+// FrontProxy describes a proxy that authenticates callers itself, and names them in headers.
+type FrontProxy struct {
+	ClientCAFile                                                       string
+	AllowedNames, UserHeaders, UIDHeaders, GroupHeaders, ExtraPrefixes []string
+}

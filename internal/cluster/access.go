@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -40,19 +41,26 @@ func (c *Cluster) setUpAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tokens, err := serviceaccount.NewTokens(c.client, key)
+	tokens, err := serviceaccount.NewTokens(c.client, key, c.config.Authentication.Issuers, c.config.Authentication.Audiences)
 	if err != nil {
 		return err
 	}
 	c.registry.Answer(schema.GroupResource{Resource: "serviceaccounts/token"}, func(ctx context.Context, w registry.Write, obj object.Object) (runtime.Object, error) {
 		return obj, tokens.Issue(ctx, w.Namespace, w.Name, obj.(*authenticationv1.TokenRequest))
 	})
-	chain, err := auth.NewChain(ctx, auth.Env{Client: c.client, Release: c.release, Log: c.log}, c.config.Authorization)
+	env := auth.Env{Client: c.client, Release: c.release, Log: c.log}
+	chain, err := auth.NewChain(ctx, env, c.config.Authorization)
 	if err != nil {
 		return err
 	}
-	c.api.Authenticator, c.api.Authorizer = auth.NewAuthenticator(c.authority.Pool(), tokens, !chain.AllowsAnyone()), authorizer.AuthorizerFunc(chain.Authorize)
-	c.answerReviews(auth.Reviewer{Chain: chain, Tokens: tokens, Audiences: []string{serviceaccount.DefaultIssuer}})
+	authenticator, err := auth.NewAuthenticator(ctx, env, c.config.Authentication, c.authority.PEM, tokens, chain)
+	if err != nil {
+		return err
+	}
+	c.tokens, c.clientCAs = tokens, authenticator.ClientCAs
+	c.api.Authenticator, c.api.Authorizer = authenticator, authorizer.AuthorizerFunc(chain.Authorize)
+	c.answerReviews(auth.Reviewer{Chain: chain, Tokens: authenticator.Tokens, Audiences: tokens.Audiences})
+	maps.Copy(c.api.Routes, tokens.Routes())
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (c *Cluster) startAggregation(ctx context.Context) error {
 		return err
 	}
 	c.api.Authorized = append(c.api.Authorized, running.Filter)
-	c.startWith(extensionAuthentication(c.authority.PEM, authority.PEM))
+	c.startWith(extensionAuthentication(c.clientCAs, authority.PEM))
 	return nil
 }
 

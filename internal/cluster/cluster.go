@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/telemetry"
 	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
+	"github.com/pinnace-k8s/pinnace/internal/auth/serviceaccount"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
@@ -38,6 +39,8 @@ type Cluster struct {
 	listener  net.Listener
 	authority *pki.Authority
 	admin     pki.Credentials
+	clientCAs []byte
+	tokens    *serviceaccount.Tokens
 	store     *store.Store
 	registry  *registry.Registry
 	client    client.Interface // acts as the API server itself

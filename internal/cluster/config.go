@@ -62,6 +62,8 @@ type Config struct {
 	SchedulerPlugins []scheduling.Definition
 	// EnableAdmission and DisableAdmission name admission plugins.
 	EnableAdmission, DisableAdmission []string
+	// Authentication adds ways to be let in.
+	Authentication auth.AuthenticationOptions
 	// Authorization chooses the authorizers.
 	Authorization auth.AuthorizationOptions
 	// ServiceCIDRs are the ranges of cluster IPs, one per family. Empty means 10.96.0.0/16.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/utils/clock"
 
+	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
@@ -30,6 +31,9 @@ type Env struct {
 	RootCA  []byte // in PEM, for pods that call the API
 	Schemas Schemas
 	Options Options
+	// Authority signs certificate requests, and LegacyToken makes the token for a Secret. Without them, neither is done.
+	Authority   *pki.Authority
+	LegacyToken func(account *corev1.ServiceAccount, secret string) (string, error)
 }
 
 // Schemas describes the kinds that are served now, in every version.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gopkg.in/go-jose/go-jose.v2/jwt"
@@ -17,7 +18,7 @@ import (
 func (t *Tokens) AuthenticateToken(ctx context.Context, token string) (*authenticator.Response, bool, error) {
 	var c claims
 	parsed, err := jwt.ParseSigned(token)
-	if err != nil || parsed.UnsafeClaimsWithoutVerification(&c) != nil || c.Issuer != t.issuer {
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&c) != nil || !slices.Contains(t.Issuers, c.Issuer) {
 		return nil, false, nil // some other authenticator's
 	}
 	if err := parsed.Claims(t.key.Public(), &c); err != nil {
@@ -28,7 +29,7 @@ func (t *Tokens) AuthenticateToken(ctx context.Context, token string) (*authenti
 	}
 	wanted, ok := authenticator.AudiencesFrom(ctx)
 	if !ok {
-		wanted = t.audiences
+		wanted = t.Audiences
 	}
 	audiences := authenticator.Audiences(c.Audience).Intersect(wanted)
 	if len(audiences) == 0 {

@@ -33,7 +33,7 @@ func (t *Tokens) Issue(ctx context.Context, namespace, name string, request *aut
 	}
 	spec := &request.Spec
 	if len(spec.Audiences) == 0 {
-		spec.Audiences = slices.Clone(t.audiences)
+		spec.Audiences = slices.Clone(t.Audiences)
 	}
 	bound := bindings{Namespace: namespace, ServiceAccount: *referTo(account)}
 	if spec.BoundObjectRef != nil {
@@ -45,11 +45,11 @@ func (t *Tokens) Issue(ctx context.Context, namespace, name string, request *aut
 	lifetime := time.Duration(ptr.Deref(spec.ExpirationSeconds, 3600)) * time.Second
 	request.Name, request.CreationTimestamp = name, metav1.NewTime(now)
 	request.Status.ExpirationTimestamp = metav1.NewTime(now.Add(lifetime))
-	if bound.Pod != nil && lifetime == projectedLifetime && slices.Equal(spec.Audiences, t.audiences) {
+	if bound.Pod != nil && lifetime == projectedLifetime && slices.Equal(spec.Audiences, t.Audiences) {
 		bound.WarnAfter, lifetime = jwt.NewNumericDate(now.Add(lifetime)), extendedLifetime
 	}
 	request.Status.Token, err = jwt.Signed(t.signer).Claims(claims{Kubernetes: bound, Claims: jwt.Claims{
-		Issuer: t.issuer, Subject: serviceaccount.MakeUsername(namespace, name), Audience: spec.Audiences, ID: string(uuid.NewUUID()),
+		Issuer: t.Issuers[0], Subject: serviceaccount.MakeUsername(namespace, name), Audience: spec.Audiences, ID: string(uuid.NewUUID()),
 		IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(lifetime)),
 	}}).CompactSerialize()
 	return err

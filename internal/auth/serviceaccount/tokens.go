@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"fmt"
+	"slices"
 
 	jose "gopkg.in/go-jose/go-jose.v2"
 	"gopkg.in/go-jose/go-jose.v2/jwt"
@@ -14,20 +16,30 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// DefaultIssuer is also the audience for which the API server accepts tokens.
-const DefaultIssuer = "https://kubernetes.default.svc"
+const defaultIssuer = "https://kubernetes.default.svc"
 
 // Tokens issues and checks tokens. They live on real time.
 type Tokens struct {
-	client    client.Interface
-	issuer    string
-	audiences []string
-	key       *ecdsa.PrivateKey
-	signer    jose.Signer
+	// Issuers are all accepted, and the first is in new tokens. Audiences are those that the API accepts.
+	Issuers, Audiences []string
+
+	client client.Interface
+	keyID  string
+	key    *ecdsa.PrivateKey
+	signer jose.Signer
 }
 
-// NewTokens returns tokens that are signed with key.
-func NewTokens(c client.Interface, key *ecdsa.PrivateKey) (*Tokens, error) {
+// NewTokens returns tokens that are signed with key. With no audiences, they are the issuers.
+func NewTokens(c client.Interface, key *ecdsa.PrivateKey, issuers, audiences []string) (*Tokens, error) {
+	if len(issuers) == 0 {
+		issuers = []string{defaultIssuer}
+	}
+	if slices.Contains(issuers, "") || slices.Contains(issuers, LegacyIssuer) {
+		return nil, fmt.Errorf("--service-account-issuer is empty or reserved: give a URL such as %s", defaultIssuer)
+	}
+	if len(audiences) == 0 {
+		audiences = issuers
+	}
 	public, err := x509.MarshalPKIXPublicKey(key.Public())
 	if err != nil {
 		return nil, err
@@ -38,7 +50,7 @@ func NewTokens(c client.Interface, key *ecdsa.PrivateKey) (*Tokens, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tokens{client: c, issuer: DefaultIssuer, audiences: []string{DefaultIssuer}, key: key, signer: signer}, nil
+	return &Tokens{client: c, Issuers: issuers, Audiences: audiences, keyID: named.KeyID, key: key, signer: signer}, nil
 }
 
 type claims struct {

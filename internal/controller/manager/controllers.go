@@ -4,6 +4,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/clusterroleaggregation"
 	"github.com/pinnace-k8s/pinnace/internal/controller/cronjob"
+	"github.com/pinnace-k8s/pinnace/internal/controller/csr"
 	"github.com/pinnace-k8s/pinnace/internal/controller/daemonset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/deployment"
 	"github.com/pinnace-k8s/pinnace/internal/controller/disruption"
@@ -13,6 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/ephemeralvolume"
 	"github.com/pinnace-k8s/pinnace/internal/controller/garbagecollector"
 	"github.com/pinnace-k8s/pinnace/internal/controller/job"
+	"github.com/pinnace-k8s/pinnace/internal/controller/legacytoken"
 	"github.com/pinnace-k8s/pinnace/internal/controller/namespace"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodeipam"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
@@ -33,6 +35,10 @@ import (
 var controllers = []controller.Definition{
 	serviceaccount.Definition,
 	rootca.Definition,
+	legacytoken.Definition,
+	csr.Approving,
+	csr.Signing,
+	csr.Cleaner,
 	clusterroleaggregation.Definition,
 	nodelifecycle.Definition,
 	namespace.Definition,
@@ -63,9 +69,6 @@ var controllers = []controller.Definition{
 // lacking are the controllers of Kubernetes that Pinnace does not have, each with its older name, if any.
 var lacking = []controller.Definition{
 	{Name: "bootstrap-signer-controller", Aliases: []string{"bootstrapsigner"}},
-	{Name: "certificatesigningrequest-approving-controller", Aliases: []string{"csrapproving"}},
-	{Name: "certificatesigningrequest-cleaner-controller", Aliases: []string{"csrcleaner"}},
-	{Name: "certificatesigningrequest-signing-controller", Aliases: []string{"csrsigning"}},
 	{Name: "cloud-node-lifecycle-controller", Aliases: []string{"cloud-node-lifecycle"}},
 	{Name: "horizontal-pod-autoscaler-controller", Aliases: []string{"horizontalpodautoscaling"}},
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
@@ -77,7 +80,6 @@ var lacking = []controller.Definition{
 	{Name: "selinux-warning-controller"},
 	{Name: "service-cidr-controller"},
 	{Name: "service-lb-controller", Aliases: []string{"service"}},
-	{Name: "serviceaccount-token-controller", Aliases: []string{"serviceaccount-token"}},
 	{Name: "storage-version-migrator-controller"},
 	{Name: "storageversion-garbage-collector-controller", Aliases: []string{"storage-version-gc"}},
 	{Name: "token-cleaner-controller", Aliases: []string{"tokencleaner"}},

@@ -1,0 +1,47 @@
+package auth
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/token/tokenfile"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/pinnace-k8s/pinnace/internal/manifest"
+)
+
+// readTokenFile names a fault by its line, never by its text.
+func readTokenFile(path string) (authenticator.Token, error) {
+	text, err := manifest.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.FieldsPerRecord = -1
+	users := map[string]*user.DefaultInfo{}
+	for {
+		record, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return tokenfile.New(users), nil
+		} else if err != nil {
+			return nil, err
+		}
+		line, _ := reader.FieldPos(0)
+		if len(record) < 3 || len(record) > 4 || record[0] == "" || record[1] == "" {
+			return nil, fmt.Errorf(`line %d must be token,user,uid or token,user,uid,"group1,group2"`, line)
+		}
+		if users[record[0]] != nil {
+			return nil, fmt.Errorf("line %d repeats a token: give each user its own", line)
+		}
+		who := &user.DefaultInfo{Name: record[1], UID: record[2]}
+		if len(record) == 4 && record[3] != "" {
+			who.Groups = strings.Split(record[3], ",")
+		}
+		users[record[0]] = who
+	}
+}
