@@ -110,6 +110,11 @@ func TestAuditLevelsAndStages(t *testing.T) {
 	must(httpClientFor(c, "ann").Get(c.URL() + "/api/v1/namespaces/default/pods/a")).Body.Close()
 	expectEvent(t, done("get pods a ann"), 2, `/decision":"forbid"`, `"reason":"Forbidden"`, `"code":403`)
 
+	asBob := c.RESTConfig()
+	asBob.Impersonate.UserName = "bob"
+	must(must(rest.HTTPClientFor(asBob)).Get(c.URL() + "/api/v1/namespaces/default/pods/c")).Body.Close()
+	expectEvent(t, done("get pods c kubernetes-admin"), 2, `"impersonatedUser":{"username":"bob"`, `/decision":"forbid"`)
+
 	request := must(http.NewRequest(http.MethodGet, c.URL()+"/api/v1/namespaces/default/pods/b", nil))
 	request.Header = http.Header{"Authorization": {"Bearer no-such-token"}, "Audit-Id": {"mine"}}
 	response := must(must(rest.HTTPClientFor(rest.AnonymousClientConfig(c.RESTConfig()))).Do(request))
