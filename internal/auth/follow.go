@@ -46,7 +46,8 @@ func follow(ctx context.Context, log *slog.Logger, flag, path string, apply func
 			select {
 			case <-ctx.Done():
 				return
-			case <-watcher.Errors: // events were lost, so the file may have changed
+			case err := <-watcher.Errors:
+				log.Warn("may have missed a change of "+flag+", so it is read again", "file", path, "error", err)
 			case event := <-watcher.Events:
 				if name := filepath.Base(event.Name); event.Has(fsnotify.Write) && name != filepath.Base(path) && name != filepath.Base(target) {
 					continue // the log itself may be in this folder
