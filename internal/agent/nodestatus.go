@@ -142,7 +142,7 @@ func (n *node) status(old corev1.NodeStatus, described Description) corev1.NodeS
 	status.NodeInfo.ContainerRuntimeVersion = n.runtime.Name() + "://" + n.runtime.Version()
 	status.NodeInfo.KubeletVersion = n.agent.Release.Info().GitVersion
 	if !n.agent.Release.Enabled("DisableNodeKubeProxyVersion") {
-		status.NodeInfo.KubeProxyVersion = status.NodeInfo.KubeletVersion //nolint:staticcheck // the versions that Pinnace serves fill it
+		status.NodeInfo.KubeProxyVersion = status.NodeInfo.KubeletVersion
 	}
 
 	status.Conditions = slices.Clone(old.Conditions)

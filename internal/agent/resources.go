@@ -14,7 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
-type resizeStatus = corev1.PodResizeStatus //nolint:staticcheck // the versions that Pinnace serves report a resize with it
+type resizeStatus = corev1.PodResizeStatus
 
 // allocation holds the resources that the node has granted to each container. During a resize the spec is ahead of it.
 type allocation map[string]corev1.ResourceRequirements

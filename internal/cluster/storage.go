@@ -45,6 +45,9 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 			c.note("--runtime-config turns on " + resource.GroupVersion().String() + "/" + resource.Resource + ", which Pinnace does not serve.")
 		}
 	}
+	for _, gate := range c.release.IgnoredGates(c.config.Release) {
+		c.note("--feature-gates sets " + gate + ", which has no effect in Pinnace.")
+	}
 	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
 	c.client = local.NewAudited(c.registry, client.ServerIdentity(), c.auditor)
 	return nil
