@@ -83,7 +83,7 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 	signalReady(out)
 
 	if <-signals == os.Interrupt {
-		config.Log.Info("stopping pods; interrupt again to skip their grace periods")
+		config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
 		patience, stop := signal.NotifyContext(ctx, os.Interrupt)
 		defer stop()
 		running.StopPods(patience)

@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 
+	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,8 +30,23 @@ func (c *Cluster) keyFolder() string {
 	return c.config.Dir.PKI()
 }
 
-func (c *Cluster) loadKeys(context.Context) (err error) {
-	if c.authority, err = pki.LoadAuthority(c.keyFolder(), "ca"); err != nil {
+// openState loads or makes the keys and the store side by side, since each mostly waits for the disk.
+func (c *Cluster) openState(ctx context.Context) (err error) {
+	var loaders errgroup.Group
+	loaders.Go(func() (err error) {
+		c.authority, err = pki.LoadAuthority(c.keyFolder(), "ca")
+		return err
+	})
+	loaders.Go(func() (err error) {
+		// An authority of its own, so that no user's certificate can pass for the proxy's.
+		c.frontProxy, err = pki.LoadAuthority(c.keyFolder(), "front-proxy-ca")
+		return err
+	})
+	loaders.Go(func() (err error) {
+		c.accountKey, err = pki.LoadKey(c.keyFolder(), "sa")
+		return err
+	})
+	if err := errors.Join(c.openRegistry(ctx), loaders.Wait()); err != nil {
 		return err
 	}
 	c.admin, err = c.authority.IssueClient(adminUser, user.SystemPrivilegedGroup)
@@ -37,11 +54,7 @@ func (c *Cluster) loadKeys(context.Context) (err error) {
 }
 
 func (c *Cluster) setUpAccess(ctx context.Context) error {
-	key, err := pki.LoadKey(c.keyFolder(), "sa")
-	if err != nil {
-		return err
-	}
-	tokens, err := serviceaccount.NewTokens(c.client, key, c.config.Authentication.Issuers, c.config.Authentication.Audiences)
+	tokens, err := serviceaccount.NewTokens(c.client, c.accountKey, c.config.Authentication.Issuers, c.config.Authentication.Audiences)
 	if err != nil {
 		return err
 	}

@@ -11,29 +11,23 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/aggregator"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/discovery"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
-	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
 const frontProxyUser = "front-proxy-client"
 
-// startAggregation uses an authority of its own, so that no user's certificate can pass for the proxy's.
 func (c *Cluster) startAggregation(ctx context.Context) error {
-	authority, err := pki.LoadAuthority(c.keyFolder(), "front-proxy-ca")
-	if err != nil {
-		return err
-	}
 	c.api.Discovery = discovery.NewHandler(c.registry)
 	running, err := aggregator.Start(ctx, aggregator.Config{
 		Client: c.client, Registry: c.registry, Discovery: c.api.Discovery, Queues: c.queues, Clock: c.config.Clock,
-		Resolver: proxy.ServiceResolver{Client: c.client}, Identity: authority.ClientCertificate(frontProxyUser),
+		Resolver: proxy.ServiceResolver{Client: c.client}, Identity: c.frontProxy.ClientCertificate(frontProxyUser),
 	})
 	if err != nil {
 		return err
 	}
 	c.api.Authorized = append(c.api.Authorized, running.Filter)
-	c.startWith(extensionAuthentication(c.clientCAs, authority.PEM))
+	c.startWith(extensionAuthentication(c.clientCAs, c.frontProxy.PEM))
 	return nil
 }
 

@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/ecdsa"
 	"errors"
 	"log/slog"
 	"net"
@@ -36,23 +37,25 @@ type Cluster struct {
 	log      *slog.Logger
 	queues   *queue.Group
 
-	listener  net.Listener
-	authority *pki.Authority
-	admin     pki.Credentials
-	clientCAs []byte
-	tokens    *serviceaccount.Tokens
-	store     *store.Store
-	registry  *registry.Registry
-	client    client.Interface // acts as the API server itself
-	api       apiserver.Config // filled in by the steps before serve
-	server    *http.Server
-	serving   atomic.Bool
-	auditor   *audit.Auditor // nil if there is no audit
-	metrics   *telemetry.Metrics
-	nodes     nodes
-	manifests []manifest.Document
-	initial   []bootstrap.Object
-	notes     []string
+	listener   net.Listener
+	authority  *pki.Authority
+	frontProxy *pki.Authority
+	accountKey *ecdsa.PrivateKey
+	admin      pki.Credentials
+	clientCAs  []byte
+	tokens     *serviceaccount.Tokens
+	store      *store.Store
+	registry   *registry.Registry
+	client     client.Interface // acts as the API server itself
+	api        apiserver.Config // filled in by the steps before serve
+	server     *http.Server
+	serving    atomic.Bool
+	auditor    *audit.Auditor // nil if there is no audit
+	metrics    *telemetry.Metrics
+	nodes      nodes
+	manifests  []manifest.Document
+	initial    []bootstrap.Object
+	notes      []string
 
 	cancel  context.CancelFunc
 	closers []func() error
@@ -80,15 +83,14 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		c.readManifests,
 		c.listen,
 		c.openAudit,
-		c.openRegistry,
-		c.loadKeys,
+		c.openState,
 		c.setUpAccess,
 		c.setUpTelemetry,
 		c.auditRequests,
 		c.setUpAdmission,
 		c.startAggregation,
+		c.seed,
 		c.bootstrap,
-		c.reconcileRoles,
 		c.startFairness,
 		c.startScheduler,
 		c.serveCustomResources,

@@ -9,16 +9,27 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/store"
 )
 
+// Fixed is one of the server's own objects.
+type Fixed struct {
+	Kind   *kinds.Kind
+	Object object.Object
+}
+
 // Seed stores new objects with one disk sync, and takes them over. It skips admission, validation and field tracking,
 // which would cost more than the rest of a start. So it is only for the server's own fixed objects, of kinds that
-// prepare and allocate nothing, and a test must send the same objects through Create.
-func (r *Registry) Seed(objects []object.Object, kindOf func(i int) *kinds.Kind) error {
+// need no Prepare or Allocate, and a test must send the same objects through Create.
+func (r *Registry) Seed(objects []Fixed) error {
 	now := metav1.NewTime(r.clock.Now())
 	writes := make([]store.Write, len(objects))
-	for i, obj := range objects {
-		t := Target{Kind: kindOf(i), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	for i, fixed := range objects {
+		obj := fixed.Object
+		t := Target{Kind: fixed.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 		obj.SetUID(uuid.NewUUID())
 		obj.SetCreationTimestamp(now)
+		r.applyDefaults(t.Kind, obj)
+		if t.Kind.SpecChanged != nil {
+			obj.SetGeneration(1)
+		}
 		stored, err := t.Kind.ToStored(obj)
 		if err != nil {
 			return err
