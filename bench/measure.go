@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 )
@@ -96,13 +95,7 @@ func (c clients) addNodes(ctx context.Context, from, to int) error {
 // waits for its node controller.
 func (c clients) deploy(ctx context.Context, name string, replicas int32) error {
 	labels := map[string]string{"app": name}
-	bound, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(metav1.NamespaceDefault).
-		Watch(ctx, metav1.ListOptions{LabelSelector: "app=" + name, FieldSelector: "spec.nodeName!=", ResourceVersion: "0"})
-	if err != nil {
-		return err
-	}
-	defer bound.Stop()
-	_, err = c.typed.AppsV1().Deployments(metav1.NamespaceDefault).Create(ctx, &appsv1.Deployment{
+	_, err := c.typed.AppsV1().Deployments(metav1.NamespaceDefault).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -117,13 +110,26 @@ func (c clients) deploy(ctx context.Context, name string, replicas int32) error 
 	if err != nil {
 		return err
 	}
-	left := replicas
-	for event := range bound.ResultChan() {
-		if event.Type == watch.Added {
-			if left--; left == 0 {
-				return nil
+	return c.awaitBound(ctx, "app="+name, int(replicas))
+}
+
+// awaitBound watches again when the server ends a watch, as Kubernetes does in a burst.
+func (c clients) awaitBound(ctx context.Context, selector string, count int) error {
+	pods := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(metav1.NamespaceDefault)
+	options := metav1.ListOptions{LabelSelector: selector, FieldSelector: "spec.nodeName!=", ResourceVersion: "0"}
+	for bound := map[string]bool{}; len(bound) < count; {
+		events, err := pods.Watch(ctx, options)
+		if err != nil {
+			return fmt.Errorf("with %d of %d pods bound: %w", len(bound), count, err)
+		}
+		for event := range events.ResultChan() {
+			if pod, ok := event.Object.(*metav1.PartialObjectMetadata); ok {
+				if bound[pod.Name] = true; len(bound) == count {
+					break
+				}
 			}
 		}
+		events.Stop()
 	}
-	return fmt.Errorf("the watch ended with %d pods not yet bound", left)
+	return nil
 }

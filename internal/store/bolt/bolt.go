@@ -17,6 +17,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/store"
 )
 
+// initialSize holds a new cluster's objects. Each growth of the file costs a sync of its own.
+const initialSize = 1 << 20
+
 // Backend implements store.Backend.
 type Backend struct {
 	db       *bbolt.DB
@@ -49,7 +52,7 @@ func Open(path string) (*Backend, error) {
 }
 
 func openFile(path string) (*bbolt.DB, error) {
-	return bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond, FreelistType: bbolt.FreelistMapType})
+	return bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond, FreelistType: bbolt.FreelistMapType, InitialMmapSize: initialSize})
 }
 
 // create builds the file under another name, so that a crash leaves either none or a whole one, and an empty file
