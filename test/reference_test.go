@@ -3,6 +3,7 @@
 package test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"regexp"
@@ -12,7 +13,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/reference"
 )
 
-// errorLine matches the errors that the real components log. Lost races are normal against any server.
+// errorLine matches the errors that the real components log. Lost races over the test's own objects are normal
+// against any server.
 var (
 	errorLine = regexp.MustCompile(`(?m)^[EF]\d{4} .*$`)
 	lostRace  = regexp.MustCompile(`the object has been modified|not found|because it is being terminated|Precondition failed|content remains|items still remain`)
@@ -47,7 +49,7 @@ func TestReferenceControllersAndSchedulerRunAgainstPinnace(t *testing.T) {
 		log, err := os.ReadFile(programs.Log(program))
 		check(t, err)
 		for _, line := range errorLine.FindAll(log, -1) {
-			if t.Logf("%s: %s", program, line); !lostRace.Match(line) {
+			if t.Logf("%s: %s", program, line); !lostRace.Match(line) || !bytes.Contains(line, []byte("shop")) {
 				t.Fail()
 			}
 		}

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -36,6 +37,14 @@ func PriorityClasses() []Object {
 		class("system-node-critical", 2000001000, "For pods that a node cannot work without."),
 		class("system-cluster-critical", 2000000000, "For pods that the cluster cannot work without, on whichever node."),
 	}
+}
+
+// LegacyTokenTracking tells Kubernetes' controller manager, which may run against Pinnace, the cluster's first day.
+func LegacyTokenTracking(now time.Time) Object {
+	return Object{Resource: client.ConfigMaps.Resource, Wanted: &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-apiserver-legacy-service-account-token-tracking"},
+		Data:       map[string]string{"since": now.UTC().Format(time.DateOnly)},
+	}}
 }
 
 // APIServerService is the Service through which pods find the API server.

@@ -23,7 +23,7 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 		c.initial,
 		bootstrap.PriorityClasses(),
 		bootstrap.FlowControl(),
-		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port())},
+		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port()), bootstrap.LegacyTokenTracking(c.config.Clock.Now())},
 	))
 }
 

@@ -81,6 +81,7 @@ func TestTheClusterKeepsItsOwnObjects(t *testing.T) {
 		a.call(200, "DELETE "+path, "")
 		a.await(path, field[0], field[1])
 	}
+	a.call(200, "GET /api/v1/namespaces/kube-system/configmaps/kube-apiserver-legacy-service-account-token-tracking", "").says(`"since":"20`)
 	a.call(200, "GET /api/v1/namespaces", "").has("items.#", "4")
 	a.call(200, "GET /apis/scheduling.k8s.io/v1/priorityclasses/system-node-critical", "").has("value", "2000001000")
 }
