@@ -5,13 +5,14 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// readers knows which pods read which ConfigMaps and Secrets.
+// readers knows which pods read which ConfigMaps, Secrets and ClusterTrustBundles.
 type readers struct {
 	mu      sync.Mutex
 	workers map[reference]map[*worker]struct{}
@@ -19,23 +20,34 @@ type readers struct {
 
 type reference struct{ kind, namespace, name string }
 
+// anyTrustBundle stands for all of them, since a pod may choose by signer and labels.
+var anyTrustBundle = reference{kind: client.ClusterTrustBundles.Kind}
+
 func (r *readers) subscribe(ctx context.Context, c client.Interface) error {
 	for _, resource := range []client.Resource{client.ConfigMaps.Resource, client.Secrets.Resource} {
 		err := c.Subscribe(ctx, resource, func(old, current client.Object) {
 			if current == nil {
 				current = old
 			}
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			for w := range r.workers[reference{resource.Kind, current.GetNamespace(), current.GetName()}] {
-				w.post(w.refresh)
-			}
+			r.refresh(reference{resource.Kind, current.GetNamespace(), current.GetName()})
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	err := c.Subscribe(ctx, client.ClusterTrustBundles.Resource, func(_, _ client.Object) { r.refresh(anyTrustBundle) })
+	if apierrors.IsNotFound(err) {
+		return nil // the API is off by default
+	}
+	return err
+}
+
+func (r *readers) refresh(changed reference) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for w := range r.workers[changed] {
+		w.post(w.refresh)
+	}
 }
 
 func (r *readers) add(w *worker, references []reference) {
@@ -77,6 +89,8 @@ func referencesOf(pod *corev1.Pod) []reference {
 				configMap(source.ConfigMap.Name)
 			} else if source.Secret != nil {
 				secret(source.Secret.Name)
+			} else if source.ClusterTrustBundle != nil {
+				references = append(references, anyTrustBundle)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	certificatesv1alpha1 "k8s.io/api/certificates/v1alpha1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -52,6 +53,8 @@ var (
 	SubjectAccessReviews = clusterScoped[*authorizationv1.SubjectAccessReview](authorizationv1.SchemeGroupVersion, "subjectaccessreviews", "SubjectAccessReview")
 
 	CertificateSigningRequests = clusterScoped[*certificatesv1.CertificateSigningRequest](certificatesv1.SchemeGroupVersion, "certificatesigningrequests", "CertificateSigningRequest")
+
+	ClusterTrustBundles = clusterScoped[*certificatesv1alpha1.ClusterTrustBundle](certificatesv1alpha1.SchemeGroupVersion, "clustertrustbundles", "ClusterTrustBundle")
 
 	Leases = namespaced[*coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases", "Lease")
 

@@ -92,7 +92,7 @@ func (p *projector) project(ctx context.Context, source corev1.VolumeProjection)
 	case source.ServiceAccountToken != nil:
 		return p.addToken(ctx, source.ServiceAccountToken)
 	case source.ClusterTrustBundle != nil:
-		return fmt.Errorf("this node cannot project a clusterTrustBundle; put the certificates in a ConfigMap")
+		return p.addTrustAnchors(ctx, source.ClusterTrustBundle)
 	}
 	return nil
 }
