@@ -34,8 +34,8 @@ test-reference: build bin/kubectl
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
 
 lint: bin/golangci-lint
-	go vet ./...
-	golangci-lint run ./...
+	set -e; for module in . test/operator tools/schemagen tools/kubectl tools/kubectl-1.32; do \
+	  (cd $$module && go vet ./... && golangci-lint run ./...); done
 
 cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./...
