@@ -181,11 +181,8 @@ func eventually(t testing.TB, done func() (ok bool, state string)) {
 
 // footprint lists the processes, mounts, links, tables and cgroups of the test's namespaces.
 func footprint(t testing.TB) (list []string) {
-	commands, _ := filepath.Glob("/proc/[0-9]*/comm")
-	for _, file := range commands {
-		name, _ := os.ReadFile(file)
-		list = append(list, file+" "+string(name))
-	}
+	// By id alone: a process that has just been started still has runc's name, or the test's.
+	list, _ = filepath.Glob("/proc/[0-9]*")
 	mounts, err := mountinfo.GetMounts(nil)
 	must(t, err)
 	for _, mount := range mounts {
