@@ -19,6 +19,7 @@ import (
 // upFlags are the flags of up. Most write straight into the cluster's config.
 type upFlags struct {
 	cluster.Config
+	kubelet       kubeletFlags
 	detach        bool
 	configFile    string
 	logLevel      string
@@ -38,6 +39,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
 	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, or none for no node")
+	f.kubelet.register(flags)
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
 	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")
 	flags.StringSliceVar(&f.SimShape.Zones, "sim-zones", nil, "zones that are dealt out to the simulated nodes in turn")
@@ -94,6 +96,14 @@ func (f *upFlags) complete() (level slog.Level, err error) {
 	for name, value := range pairs(f.simCapacity) {
 		if f.SimShape.Capacity[corev1.ResourceName(name)], err = resource.ParseQuantity(value); err != nil {
 			return level, fmt.Errorf("--sim-capacity: %s needs an amount: write %[1]s=4 or %[1]s=16Gi", name)
+		}
+	}
+	if f.Settings, err = f.kubelet.load(); err != nil {
+		return level, err
+	}
+	for name, on := range f.Settings.FeatureGates {
+		if _, given := f.Release.FeatureGates[name]; !given {
+			f.Release.FeatureGates[name] = on
 		}
 	}
 	if f.Controllers == nil {

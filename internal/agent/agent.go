@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
@@ -33,6 +34,7 @@ type Config struct {
 	Clock    clock.PassiveClock // workload time, the same that Queues uses
 	Log      *slog.Logger
 	Release  *release.Release
+	Settings *nodeconfig.Settings // nil means the defaults
 	Machines []Machine
 	Pages    map[string]http.Handler // further routes of every node, by path
 }
@@ -60,6 +62,7 @@ type task struct{ run func() }
 // Start registers the nodes and takes over the pods that they already run. The agent works until ctx ends, which
 // leaves the pods running.
 func Start(ctx context.Context, config Config) (*Agent, error) {
+	config.Settings = config.Settings.OrDefault()
 	a := &Agent{Config: config, nodes: map[string]*node{}}
 	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.sync(ctx) })
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })

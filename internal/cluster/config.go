@@ -10,6 +10,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/clock"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/auth"
@@ -46,6 +47,8 @@ type Config struct {
 	Release release.Options
 	// Runtime runs the pods of this machine's node: "auto", "oci" or "none". Empty means none.
 	Runtime string
+	// Settings configure this machine's node, as they would a kubelet. Nil means the defaults.
+	Settings *nodeconfig.Settings
 	// SimNodes is the number of simulated nodes.
 	SimNodes int
 	// SimShape is what they are like.
@@ -94,6 +97,7 @@ func (c Config) withDefaults() Config {
 	c.Store = cmp.Or(c.Store, StoreMemory)
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
 	c.Runtime = cmp.Or(c.Runtime, RuntimeNone)
+	c.Settings = c.Settings.OrDefault()
 	c.ClusterCIDR = cmp.Or(c.ClusterCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 	c.NodePorts = cmp.Or(c.NodePorts, utilnet.PortRange{Base: 30000, Size: 2768})
 	c.EventTTL = cmp.Or(c.EventTTL, time.Hour)

@@ -40,6 +40,7 @@ type nodes struct {
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {
+	c.noteIgnoredSettings()
 	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.queues, c.config.Clock)
 	if err != nil {
 		return err
@@ -63,6 +64,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 	}
 	c.nodes.agent, err = agent.Start(ctx, agent.Config{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, Pages: c.componentPages("kubelet"), Machines: machines,
+		Settings: c.config.Settings,
 	})
 	return err
 }
@@ -81,7 +83,7 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 	name := hostNodeName()
 	config := host.Config{
 		Name: name, Dir: c.config.Dir.Node(), Runtime: runtime, Client: c.client,
-		IP: gateway, PodCIDR: subnet, Minor: c.release.Minor(),
+		IP: gateway, PodCIDR: subnet, Minor: c.release.Minor(), Settings: c.config.Settings,
 	}
 	if err := c.startServices(ctx, runtime.Forwarder(), &config); err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent"
+	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
@@ -46,6 +47,8 @@ type Config struct {
 	DNS netip.Addr
 	// Minor is the cluster's minor version, which probes tell to containers.
 	Minor int
+	// Settings are the user's. Nil means the defaults.
+	Settings *nodeconfig.Settings
 }
 
 type machine struct {
@@ -57,6 +60,7 @@ type machine struct {
 
 // New returns the machine. It makes the folder if need be.
 func New(config Config) (agent.Machine, error) {
+	config.Settings = config.Settings.OrDefault()
 	m := &machine{config: config, client: config.Client.As(client.NodeIdentity(config.Name)), memory: memoryFigure("MemTotal")}
 	m.info = corev1.NodeSystemInfo{
 		OperatingSystem: goruntime.GOOS, Architecture: goruntime.GOARCH,
