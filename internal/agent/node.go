@@ -56,6 +56,9 @@ func (n *node) start(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	if err := n.attend(ctx); err != nil {
+		return err
+	}
 	pods, err := client.Pods.On(n.client).Lookup(ctx, client.PodsByNode, n.name)
 	if err != nil {
 		return err

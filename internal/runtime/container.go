@@ -23,6 +23,10 @@ type ContainerConfig struct {
 	// Env holds NAME=value entries, which override the image's. The last of a name wins.
 	Env    []string
 	Mounts []Mount
+	// Devices are device files of the host that the container may use.
+	Devices []Device
+	// CDIDevices are names such as "vendor.com/gpu=0", which the runtime looks up in the CDI specifications.
+	CDIDevices []string
 	// Stdin keeps standard input open instead of at its end. TTY gives the container a terminal.
 	Stdin, TTY bool
 	// StdinOnce ends the input of a container without a terminal when that of the first client to attach ends.
@@ -58,6 +62,13 @@ type Mount struct {
 	// RecursiveReadOnly extends ReadOnly to the mounts below HostPath.
 	RecursiveReadOnly bool
 	Propagation       Propagation
+}
+
+// A Device makes a device file of the host, or what a link leads to, appear in a container.
+type Device struct {
+	HostPath, ContainerPath string
+	// Permissions holds some of the letters r, w and m (mknod). Empty means all.
+	Permissions string
 }
 
 // Propagation says in which direction later mounts under a Mount are seen. The zero value is neither.

@@ -20,6 +20,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -152,5 +153,5 @@ func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {
 
 func (m *machine) Site(uid types.UID) agent.Site {
 	dir := filepath.Join(podsDir(m.config.Dir), string(uid))
-	return &site{machine: m, dir: dir, volumes: volume.NewSet(dir, m.client)}
+	return &site{machine: m, dir: dir, volumes: volume.NewSet(nodedir.Dir(m.config.Dir), dir, m.client)}
 }

@@ -19,10 +19,12 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 )
 
 // Set is one pod's volumes.
 type Set struct {
+	node   nodedir.Dir
 	dir    string
 	client client.Interface
 	made   map[string]bool // by volume name
@@ -30,13 +32,13 @@ type Set struct {
 }
 
 // NewSet returns the volumes that are kept in dir. It does no I/O.
-func NewSet(dir string, c client.Interface) *Set {
-	return &Set{dir: dir, client: c, made: map[string]bool{}, tokens: map[string]token{}}
+func NewSet(node nodedir.Dir, dir string, c client.Interface) *Set {
+	return &Set{node: node, dir: dir, client: c, made: map[string]bool{}, tokens: map[string]token{}}
 }
 
 func (s *Set) path(v corev1.Volume) string {
 	if v.HostPath != nil {
-		return v.HostPath.Path
+		return s.node.Resolve(v.HostPath.Path)
 	}
 	return filepath.Join(s.dir, "volumes", v.Name)
 }
@@ -94,7 +96,7 @@ func (s *Set) sync(ctx context.Context, v corev1.Volume, sources podenv.Sources,
 func (s *Set) make(v corev1.Volume, group int, memoryLimit int64) error {
 	switch {
 	case v.HostPath != nil:
-		return checkHostPath(v.HostPath)
+		return checkHostPath(&corev1.HostPathVolumeSource{Path: s.path(v), Type: v.HostPath.Type})
 	case v.ConfigMap != nil, v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault:
 		return makeFolder(s.path(v), group, 0)
 	case ReadOnly(v): // these may hold secrets, which must not reach a disk

@@ -83,7 +83,7 @@ func (i *issuer) Post(context.Context, client.Resource, string, string, string, 
 func TestTokensAreRenewedBeforeTheyExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &issuer{}
-		set := NewSet(t.TempDir(), server)
+		set := NewSet("", t.TempDir(), server)
 		v := corev1.Volume{Name: "v"}
 		v.Projected = &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token"}}}}
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{v}, Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "v"}}}}}}
@@ -112,7 +112,7 @@ func TestTokensAreRenewedBeforeTheyExpire(t *testing.T) {
 func TestSubPathStaysInItsVolume(t *testing.T) {
 	runtimetest.Isolate(t, func(t *testing.T) {
 		inside, outside, dir := t.TempDir(), t.TempDir(), t.TempDir()
-		set := NewSet(dir, nil)
+		set := NewSet("", dir, nil)
 		v := corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: inside}}}
 		check(t, os.Symlink(outside, filepath.Join(inside, "absolute")))
 		check(t, os.Symlink(filepath.Join("..", filepath.Base(outside)), filepath.Join(inside, "relative")))

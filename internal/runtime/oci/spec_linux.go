@@ -19,6 +19,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
@@ -67,7 +68,8 @@ func (n *node) buildSpec(c *container, config runtime.ContainerConfig, image ima
 	warn := func(problem string) {
 		n.warn("Container %s of pod %s/%s: %s.", config.Name, s.record.Namespace, s.record.Name, problem)
 	}
-	return spec, peer != 0 || s.record.HostPID, cmp.Or(err, addMounts(spec, config.Mounts), confine(spec, config.Security, warn))
+	return spec, peer != 0 || s.record.HostPID, cmp.Or(err, addMounts(spec, config.Mounts), confine(spec, config.Security, warn),
+		addDevices(spec, config, nodedir.Dir(n.config.Dir)))
 }
 
 // pidNamespacePeer returns a process whose PID namespace a new container joins, or 0.
