@@ -26,7 +26,8 @@ func (c *Cluster) startAggregation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.api.Authorized = append(c.api.Authorized, running.Filter)
+	c.aggregate = running.Filter
+	c.api.Authorized = append(c.api.Authorized, c.aggregate)
 	c.startWith(extensionAuthentication(c.clientCAs, c.frontProxy.PEM))
 	return nil
 }

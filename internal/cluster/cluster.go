@@ -48,6 +48,7 @@ type Cluster struct {
 	registry   *registry.Registry
 	client     client.Interface // acts as the API server itself
 	api        apiserver.Config // filled in by the steps before serve
+	aggregate  apiserver.Filter // passes requests on to the servers of APIServices
 	server     *http.Server
 	serving    atomic.Bool
 	auditor    *audit.Auditor // nil if there is no audit

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/client/metrics"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
@@ -31,6 +32,8 @@ type Env struct {
 	RootCA  []byte // in PEM, for pods that call the API
 	Schemas Schemas
 	Options Options
+	// Metrics reads what pods use, and the other metrics APIs. Without it nothing is autoscaled.
+	Metrics *metrics.Reader
 	// Authority signs certificate requests, and LegacyToken makes the token for a Secret. Without them, neither is done.
 	Authority   *pki.Authority
 	LegacyToken func(account *corev1.ServiceAccount, secret string) (string, error)

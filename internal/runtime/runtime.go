@@ -16,6 +16,7 @@ type Runtime interface {
 	Sandboxes
 	Containers
 	Images
+	Meters
 
 	// Name is the scheme of container IDs in pod status; Version follows it in the node's status.
 	Name() string

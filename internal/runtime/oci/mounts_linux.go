@@ -18,11 +18,14 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
-const rootDir = "rootfs"
+const (
+	rootDir  = "rootfs"
+	upperDir = "upper"
+)
 
 // mountRoot stacks a writable folder on an image's layers, topmost first.
 func mountRoot(bundle string, layers []string) error {
-	root, upper, work := filepath.Join(bundle, rootDir), filepath.Join(bundle, "upper"), filepath.Join(bundle, "work")
+	root, upper, work := filepath.Join(bundle, rootDir), filepath.Join(bundle, upperDir), filepath.Join(bundle, "work")
 	if err := cmp.Or(os.Mkdir(root, 0o700), os.Mkdir(work, 0o700), os.Mkdir(upper, 0o700), os.Chmod(upper, 0o755)); err != nil {
 		return err
 	}

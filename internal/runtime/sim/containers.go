@@ -22,6 +22,8 @@ type Fate struct {
 	// StopTime is how long it takes to exit once told to stop, and StopCode the code with which it then exits.
 	StopTime time.Duration
 	StopCode int
+	// CPUMillis is cut to the limit. MemoryBytes above the limit has the container killed at once.
+	CPUMillis, MemoryBytes int64
 }
 
 // Script gives the fate of each run of a pod's containers. Without one they run forever and stop at once.
@@ -31,6 +33,10 @@ type container struct {
 	runtime.Container
 	sandbox           *sandbox
 	stoppedAt, killAt time.Time // zero until it is told to stop
+
+	cpuTime   time.Duration // up to meteredAt
+	meteredAt time.Time
+	cpuMillis int64
 }
 
 // Direct sets a pod's script, also for the containers that run already. Nil forgets it.
@@ -101,13 +107,14 @@ func (r *Runtime) exitIfDue(_ context.Context, id string) error {
 		r.mu.Unlock()
 		return nil
 	}
-	fate := Fate{RunTime: Forever}
-	if script := r.scripts[c.sandbox.UID]; script != nil {
-		fate = script(c.Name, c.Attempt)
-	}
+	fate := r.fateOf(c)
+	c.meter(now, fate)
 	at, code := c.end(fate)
 	due := !at.IsZero() && !at.After(now)
-	if due {
+	if c.outOfMemory(fate) {
+		c.exit(now, codeKilled)
+		c.Reason, due = runtime.ReasonOOMKilled, true
+	} else if due {
 		c.exit(now, code)
 	}
 	sandbox, changed := c.sandbox.Sandbox, r.changed
@@ -118,6 +125,14 @@ func (r *Runtime) exitIfDue(_ context.Context, id string) error {
 		r.exits.AddAt(id, at)
 	}
 	return nil
+}
+
+// fateOf needs the lock.
+func (r *Runtime) fateOf(c *container) Fate {
+	if script := r.scripts[c.sandbox.UID]; script != nil {
+		return script(c.Name, c.Attempt)
+	}
+	return Fate{RunTime: Forever}
 }
 
 // end returns the first of the ways in which the container exits, or the zero time if there is none.
@@ -167,6 +182,7 @@ func (r *Runtime) UpdateContainer(_ context.Context, id string, resources runtim
 		return fmt.Errorf("container %s: %w", id, runtime.ErrNotFound)
 	}
 	c.Resources = resources
+	r.exits.Add(id)
 	return nil
 }
 

@@ -1,0 +1,11 @@
+// Package disk measures folders and file systems.
+package disk
+
+// Space is the size of a file system and what is left of it. One that makes inodes as it needs them reports none.
+type Space struct {
+	// Device tells file systems apart.
+	Device uint64
+	// AvailableBytes leaves out what is reserved for root, so it can be less than the capacity less UsedBytes.
+	CapacityBytes, UsedBytes, AvailableBytes uint64
+	Inodes, InodesFree                       uint64
+}
