@@ -27,7 +27,8 @@ import (
 // An incoming image has been read as far as its configuration.
 type incoming struct {
 	Image
-	diffIDs []v1.Hash
+	rawConfig []byte
+	diffIDs   []v1.Hash
 	// files holds each layer's archive. Those of layers that the store has already are not read.
 	files []string
 }
@@ -43,7 +44,7 @@ func newIncoming(rawConfig []byte, layerCount int) (*incoming, error) {
 		return nil, fmt.Errorf("this is no container image: it has %d layers, and its configuration lists %d", layerCount, len(config.RootFS.DiffIDs))
 	}
 	c := config.Config
-	in := &incoming{diffIDs: config.RootFS.DiffIDs, files: make([]string, layerCount), Image: Image{
+	in := &incoming{rawConfig: rawConfig, diffIDs: config.RootFS.DiffIDs, files: make([]string, layerCount), Image: Image{
 		Image:        runtime.Image{ID: digestOf(rawConfig), User: c.User},
 		Architecture: config.Architecture,
 		Config: Config{

@@ -31,38 +31,44 @@ type LoadOptions struct {
 
 // Load adds the images in a `docker save` or OCI archive, which may be compressed: all of them, or none.
 func (s *Store) Load(ctx context.Context, r io.Reader, options LoadOptions) ([]Image, error) {
-	var tag Name
-	if options.Tag != "" {
-		var err error
-		if tag, err = ParseName(options.Tag); err != nil {
-			return nil, err
-		} else if tag.Digest != "" {
-			return nil, fmt.Errorf("%q has a digest: give a name and a tag only", options.Tag)
-		}
-	}
-	watch := func(step string, r io.Reader) io.Reader {
+	return s.importImages(options.watcher(ctx), func(scratch string) ([]*incoming, error) { return options.gather(ctx, r, scratch) })
+}
+
+func (o LoadOptions) watcher(ctx context.Context) watcher {
+	return func(step string, r io.Reader) io.Reader {
 		var done int64
 		return &meter{ctx: ctx, r: r, count: func(n int64) {
-			if done += n; options.Progress != nil {
-				options.Progress(step, done)
+			if done += n; o.Progress != nil {
+				o.Progress(step, done)
 			}
 		}}
 	}
-	return s.importImages(watch, func(scratch string) ([]*incoming, error) {
-		a, err := readArchive(watch("Reading the archive", r), scratch)
-		if err != nil {
+}
+
+// gather reads an archive into scratch, and names its images.
+func (o LoadOptions) gather(ctx context.Context, r io.Reader, scratch string) ([]*incoming, error) {
+	var tag Name
+	if o.Tag != "" {
+		var err error
+		if tag, err = ParseName(o.Tag); err != nil {
 			return nil, err
+		} else if tag.Digest != "" {
+			return nil, fmt.Errorf("%q has a digest: give a name and a tag only", o.Tag)
 		}
-		found, err := a.images()
-		if err != nil || options.Tag == "" {
-			return found, err
-		}
-		if len(found) > 1 {
-			return nil, fmt.Errorf("the archive holds %d images, so one tag cannot name them: save them one by one", len(found))
-		}
-		found[0].addName(tag)
-		return found, nil
-	})
+	}
+	a, err := readArchive(o.watcher(ctx)("Reading the archive", r), scratch)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.images()
+	if err != nil || o.Tag == "" {
+		return found, err
+	}
+	if len(found) > 1 {
+		return nil, fmt.Errorf("the archive holds %d images, so one tag cannot name them: save them one by one", len(found))
+	}
+	found[0].addName(tag)
+	return found, nil
 }
 
 // An archive maps the names of its entries to copies of them, because it may come in any order and cannot be rewound.

@@ -99,18 +99,23 @@ func (l *logFile) write(records []byte) {
 }
 
 func (l *logFile) rotate() {
+	ShiftLogs(l.path, l.maxFiles)
+	if l.open() != nil {
+		l.size = 0 // Carry on in the renamed file, and try again after as many bytes.
+	}
+}
+
+// ShiftLogs makes room for a new file at path: that becomes path.1, path.1 becomes path.2, and the oldest goes.
+func ShiftLogs(path string, maxFiles int) {
 	numbered := func(n int) string {
 		if n == 0 {
-			return l.path
+			return path
 		}
-		return l.path + "." + strconv.Itoa(n)
+		return path + "." + strconv.Itoa(n)
 	}
-	oldest := max(l.maxFiles, 1) - 1
+	oldest := max(maxFiles, 1) - 1
 	_ = os.Remove(numbered(oldest))
 	for n := oldest; n > 0; n-- {
 		_ = os.Rename(numbered(n-1), numbered(n))
-	}
-	if l.open() != nil {
-		l.size = 0 // Carry on in the renamed file, and try again after as many bytes.
 	}
 }

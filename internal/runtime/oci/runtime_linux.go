@@ -3,7 +3,6 @@ package oci
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 )
 
@@ -83,12 +83,8 @@ func Open(config Config) (Runtime, error) {
 	return n, nil
 }
 
-func newNode(config Config) (*node, error) {
-	dir, err := filepath.Abs(config.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if config.Dir, err = filepath.EvalSymlinks(dir); err != nil {
+func newNode(config Config) (_ *node, err error) {
+	if config.Dir, err = footprint.RealPath(config.Dir); err != nil {
 		return nil, err
 	}
 	if !config.PodRange.IsValid() {
@@ -97,7 +93,7 @@ func newNode(config Config) (*node, error) {
 	if config.Warn == nil {
 		config.Warn = func(string) {}
 	}
-	name := fmt.Sprintf("pinnace%.4x", sha256.Sum256([]byte(config.Dir)))
+	name := footprint.Name(config.Dir)
 	return &node{
 		config: config, name: name, images: image.NewStore(config.Dir), network: network.New(name, config.PodRange),
 		sandboxes: map[string]*sandbox{}, containers: map[string]*container{},

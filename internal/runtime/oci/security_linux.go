@@ -96,7 +96,7 @@ func confine(spec *specs.Spec, security runtime.Security, warn func(string)) (er
 		return nil
 	}
 	if !security.UnmaskedProc {
-		spec.Linux.MaskedPaths, spec.Linux.ReadonlyPaths = maskedPaths(), readOnlyPaths()
+		spec.Linux.MaskedPaths, spec.Linux.ReadonlyPaths = runtime.MaskedPaths(), runtime.ReadOnlyPaths()
 	}
 	switch {
 	case security.Seccomp.RuntimeDefault:
@@ -148,15 +148,4 @@ func hostDevices() (devices []specs.LinuxDevice) {
 		return nil
 	})
 	return devices
-}
-
-func maskedPaths() []string {
-	return []string{
-		"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
-		"/proc/scsi", "/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
-	}
-}
-
-func readOnlyPaths() []string {
-	return []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
 }

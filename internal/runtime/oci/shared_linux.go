@@ -153,7 +153,7 @@ func (n *node) startPause(ctx context.Context, s *sandbox) error {
 		Linux: &specs.Linux{
 			Namespaces:  append(s.namespaces(), specs.LinuxNamespace{Type: specs.PIDNamespace}),
 			CgroupsPath: s.cgroup.Child(pauseID).Path, Resources: deviceAccess(false),
-			MaskedPaths: maskedPaths(), ReadonlyPaths: readOnlyPaths(),
+			MaskedPaths: runtime.MaskedPaths(), ReadonlyPaths: runtime.ReadOnlyPaths(),
 		},
 	}); err != nil {
 		return err

@@ -12,8 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moby/sys/mountinfo"
-
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 )
 
@@ -74,17 +73,5 @@ func (n *node) sweep() (failure error) {
 	if failure == nil {
 		failure = os.RemoveAll(n.path(homesFile))
 	}
-	return errors.Join(failure, n.network.Remove(), unmountBelow(n.config.Dir))
-}
-
-// unmountBelow takes the pods' volumes too. It spares the folder and those directly in it, which the user may have
-// put on disks of their own.
-func unmountBelow(dataDir string) error {
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dataDir))
-	for _, mount := range slices.Backward(mounts) {
-		if mount.Mountpoint != dataDir && filepath.Dir(mount.Mountpoint) != dataDir {
-			err = errors.Join(err, unmount(mount.Mountpoint))
-		}
-	}
-	return err
+	return errors.Join(failure, n.network.Remove(), footprint.UnmountBelow(n.config.Dir))
 }
