@@ -4,57 +4,56 @@ package pinnace
 
 import (
 	"context"
-	"log/slog"
+	"net/http"
+	"time"
 
-	"k8s.io/client-go/rest"
-
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/faults"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
-	"github.com/pinnace-k8s/pinnace/internal/release"
-	"github.com/pinnace-k8s/pinnace/scheduling"
+	"github.com/pinnace-k8s/pinnace/internal/skipclock"
 )
 
-// Config describes a cluster. The zero value is a control plane in memory, with no nodes.
-type Config struct {
-	// SimNodes is the number of simulated nodes. Their pods go through the whole lifecycle, and run no process.
-	SimNodes int
-	// FeatureGates sets gates by their names in Kubernetes. Nil means Pinnace's defaults.
-	FeatureGates map[string]bool
-	// Controllers selects controllers and the scheduler as --controllers does, such as {"*", "-deployment-controller"}.
-	// Nil means all, and an empty slice none.
-	Controllers []string
-	// SchedulerPlugins are added to the scheduler's own.
-	SchedulerPlugins []scheduling.Definition
-	// Manifests are YAML or JSON files, or folders of them, that are applied before Start returns.
-	Manifests []string
-	// Logger receives the cluster's log. Nil means silence.
-	Logger *slog.Logger
+// Cluster is a running cluster. It serves HTTPS on a free port of the loopback address. Its methods are safe for
+// concurrent use.
+type Cluster struct {
+	running *cluster.Cluster
+	config  cluster.Config
+	clock   *skipclock.Clock
+	faults  *faults.Injector
 }
-
-// Cluster is a running cluster. It serves HTTPS on a free port of the loopback address.
-type Cluster struct{ running *cluster.Cluster }
 
 // Start returns once the cluster is ready. The context bounds only the start: the cluster runs until Close.
 func Start(ctx context.Context, config Config) (*Cluster, error) {
-	running, err := cluster.Start(ctx, cluster.Config{
-		SimNodes: config.SimNodes, Release: release.Options{FeatureGates: config.FeatureGates}, Controllers: config.Controllers,
-		SchedulerPlugins: config.SchedulerPlugins, Apply: config.Manifests, Log: config.Logger,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if config.Logger != nil {
-		for _, note := range running.Notes() {
+	c, err := launch(ctx, cluster.Start, config.internal(), 0)
+	if err == nil && config.Logger != nil {
+		for _, note := range c.running.Notes() {
 			config.Logger.Warn(note)
 		}
 	}
-	return &Cluster{running}, nil
+	return c, err
 }
 
-// RESTConfig returns a new config for the administrator, with no client-side rate limit.
-func (c *Cluster) RESTConfig() *rest.Config { return c.running.RESTConfig() }
+// Fork starts an independent cluster with the same Config, objects and time. It shares the unchanged objects, so it
+// takes little time or memory. Faults are not inherited. Webhooks go on calling the handler that they call now, until
+// ServeWebhooks is called on the fork.
+func (c *Cluster) Fork(ctx context.Context) (*Cluster, error) {
+	return launch(ctx, c.running.Fork, c.config, c.clock.Skipped())
+}
 
-// Kubeconfig returns a self-contained kubeconfig for the administrator, as kubectl and Helm read it.
-func (c *Cluster) Kubeconfig() []byte { return c.running.Kubeconfig() }
+func launch(ctx context.Context, start func(context.Context, cluster.Config) (*cluster.Cluster, error), config cluster.Config, skipped time.Duration) (_ *Cluster, err error) {
+	c := &Cluster{config: config, clock: skipclock.New(skipped), faults: &faults.Injector{}}
+	config.Clock, config.Intercept = c.clock, c.faults.Filter
+	if c.running, err = start(ctx, config); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
 
 // Close stops the cluster and drops its objects. It may be called more than once.
 func (c *Cluster) Close() error { return c.running.Close() }
+
+// ServeWebhooks serves a handler over TLS until Close, and has the cluster call it. It first applies the mutating and
+// validating webhook configurations that it finds in the given files and folders. Then every admission and conversion
+// webhook in the cluster that names a Service is pointed at the handler, with its path kept.
+func (c *Cluster) ServeWebhooks(ctx context.Context, handler http.Handler, manifests ...string) error {
+	return c.running.ServeWebhooks(ctx, handler, manifests)
+}

@@ -29,6 +29,7 @@ func main() {
 		statusCommand(),
 		kubeconfigCommand(),
 		imageCommand(),
+		snapshotCommand(),
 		versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -72,23 +72,56 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}
-	running, err := cluster.Start(ctx, config)
+	running, err := start(ctx, config)
 	if err != nil {
 		return err
-	}
-	if err := running.KeepKubeconfig(dir.Kubeconfig()); err != nil {
-		return errors.Join(err, running.Close())
 	}
 	announce(ctx, out, running, config)
 	signalReady(out)
 
-	if <-signals == os.Interrupt {
-		config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
-		patience, stop := signal.NotifyContext(ctx, os.Interrupt)
-		defer stop()
-		running.StopPods(patience)
+	for {
+		select {
+		case <-running.RestoreWanted():
+			if running, err = restart(ctx, running, config); err != nil {
+				return err
+			}
+		case received := <-signals:
+			if received == os.Interrupt {
+				config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
+				patience, stop := signal.NotifyContext(ctx, os.Interrupt)
+				running.StopPods(patience)
+				stop()
+			}
+			return running.Close()
+		}
 	}
-	return running.Close()
+}
+
+func start(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
+	running, err := cluster.Start(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := running.KeepKubeconfig(config.Dir.Kubeconfig()); err != nil {
+		return nil, errors.Join(err, running.Close())
+	}
+	return running, nil
+}
+
+// restart keeps the port and the running containers.
+func restart(ctx context.Context, running *cluster.Cluster, config cluster.Config) (*cluster.Cluster, error) {
+	config.Listen, config.Apply = running.Listening(), nil
+	if err := running.Close(); err != nil {
+		return nil, err
+	}
+	running, err := start(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range running.Notes() {
+		config.Log.Info(note)
+	}
+	return running, nil
 }
 
 func announce(ctx context.Context, out io.Writer, running *cluster.Cluster, config cluster.Config) {

@@ -33,6 +33,19 @@ func (c *Cluster) keyFolder() string {
 // openState loads or makes the keys and the store side by side, since each mostly waits for the disk.
 func (c *Cluster) openState(ctx context.Context) (err error) {
 	var loaders errgroup.Group
+	if c.origin != nil {
+		c.keys = c.origin.keys
+	} else {
+		c.loadKeys(&loaders)
+	}
+	if err := errors.Join(c.openRegistry(ctx), loaders.Wait()); err != nil {
+		return err
+	}
+	c.admin, err = c.authority.IssueClient(adminUser, user.SystemPrivilegedGroup)
+	return err
+}
+
+func (c *Cluster) loadKeys(loaders *errgroup.Group) {
 	loaders.Go(func() (err error) {
 		c.authority, err = pki.LoadAuthority(c.keyFolder(), "ca")
 		return err
@@ -46,11 +59,6 @@ func (c *Cluster) openState(ctx context.Context) (err error) {
 		c.accountKey, err = pki.LoadKey(c.keyFolder(), "sa")
 		return err
 	})
-	if err := errors.Join(c.openRegistry(ctx), loaders.Wait()); err != nil {
-		return err
-	}
-	c.admin, err = c.authority.IssueClient(adminUser, user.SystemPrivilegedGroup)
-	return err
 }
 
 func (c *Cluster) setUpAccess(ctx context.Context) error {

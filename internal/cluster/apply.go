@@ -6,67 +6,88 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
+	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
 
 const (
 	applyManager = "pinnace"
+	crdKind      = "CustomResourceDefinition"
 	// definitionWait bounds the wait for the kind of a CustomResourceDefinition that was just applied.
-	definitionWait = 5 * time.Second
+	definitionWait = time.Minute
 )
 
 // Objects that others need go first. Those that could refuse others before their own pods run go last.
 var applyOrder = map[string]int{
-	"Namespace": -3, "CustomResourceDefinition": -2,
+	"Namespace": -3, crdKind: -2,
 	"ServiceAccount": -1, "PriorityClass": -1, "RuntimeClass": -1, "StorageClass": -1, "IngressClass": -1, "LimitRange": -1, "ResourceQuota": -1,
 	"APIService": 1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1,
 }
 
 func (c *Cluster) readManifests(context.Context) (err error) {
 	if c.manifests, err = manifest.Read(c.config.Apply); err != nil {
-		return fmt.Errorf("--apply: %w", err)
+		return fmt.Errorf("cannot read the manifests: %w", err)
 	}
 	if len(c.config.Apply) > 0 && len(c.manifests) == 0 {
-		c.note(fmt.Sprintf("--apply found no Kubernetes objects in %v", c.config.Apply))
+		c.note(fmt.Sprintf("there are no Kubernetes objects to apply in %v", c.config.Apply))
 	}
+	crds, err := readKinds(c.config.CRDs, crdKind)
+	c.manifests = append(crds, c.manifests...)
 	slices.SortStableFunc(c.manifests, func(a, b manifest.Document) int {
 		return cmp.Compare(applyOrder[a.Object.GetKind()], applyOrder[b.Object.GetKind()])
 	})
-	return nil
+	return err
+}
+
+// readKinds returns the objects of some kinds, of which any files that are named must have one.
+func readKinds(paths []string, wanted ...string) ([]manifest.Document, error) {
+	documents, err := manifest.Read(paths)
+	documents = slices.DeleteFunc(documents, func(d manifest.Document) bool { return !slices.Contains(wanted, d.Object.GetKind()) })
+	if err == nil && len(paths) > 0 && len(documents) == 0 {
+		err = fmt.Errorf("there is no %s in %v: check the paths", strings.Join(wanted, " or "), paths)
+	}
+	return documents, err
 }
 
 func (c *Cluster) applyManifests(ctx context.Context) error {
+	err := c.applyAll(ctx, c.manifests, c.note)
+	c.manifests = nil
+	return err
+}
+
+// applyAll returns once the kinds that the documents define are served.
+func (c *Cluster) applyAll(ctx context.Context, documents []manifest.Document, warn func(string)) error {
 	ctx = request.WithUser(ctx, &user.DefaultInfo{Name: adminUser, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}})
-	var patience time.Duration
-	for _, document := range c.manifests {
+	for _, document := range documents {
 		obj := document.Object
-		if err := c.apply(warning.WithWarningRecorder(ctx, applyWarnings{c, document.Place()}), document, patience); err != nil {
-			return fmt.Errorf("--apply: %s: %s %q: %w", document.Place(), obj.GetKind(), obj.GetName(), err)
+		err := c.apply(warning.WithWarningRecorder(ctx, applyWarnings{warn, document.Place()}), document)
+		if err == nil && obj.GetKind() == crdKind {
+			err = c.awaitDefinition(ctx, obj.GetName())
 		}
-		if obj.GetKind() == "CustomResourceDefinition" {
-			patience = definitionWait
+		if err != nil {
+			return fmt.Errorf("cannot apply %s: %s %q: %w", document.Place(), obj.GetKind(), obj.GetName(), err)
 		}
 	}
-	c.manifests = nil
 	return nil
 }
 
 // apply uses server-side apply, so that starting again with the same files changes nothing.
-func (c *Cluster) apply(ctx context.Context, document manifest.Document, patience time.Duration) error {
+func (c *Cluster) apply(ctx context.Context, document manifest.Document) error {
 	obj := document.Object
-	kind := c.awaitKind(ctx, obj.GroupVersionKind(), patience)
+	kind := c.registry.Catalog().ByKind(obj.GroupVersionKind())
 	if kind == nil || kind.Transient {
 		return fmt.Errorf("this cluster stores no such kind in %s: check the spelling, or add its CustomResourceDefinition", obj.GetAPIVersion())
 	}
@@ -95,21 +116,33 @@ func (c *Cluster) apply(ctx context.Context, document manifest.Document, patienc
 	return err
 }
 
-func (c *Cluster) awaitKind(ctx context.Context, name schema.GroupVersionKind, patience time.Duration) *kinds.Kind {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// awaitDefinition waits until a CustomResourceDefinition is established, or its names are refused.
+func (c *Cluster) awaitDefinition(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, definitionWait)
 	defer cancel()
-	c.registry.SubscribeCatalog(ctx, func(catalog *registry.Catalog) {
-		if catalog.ByKind(name) != nil {
-			cancel()
+	verdict := make(chan error, 1)
+	c.registry.Subscribe(ctx, c.registry.Catalog().ByResource(definitions.GroupVersionResource), func(_, current object.Object) {
+		if current == nil || current.GetName() != name || len(verdict) > 0 {
+			return
+		}
+		d := current.(*apiextensionsv1.CustomResourceDefinition)
+		if apihelpers.IsCRDConditionFalse(d, apiextensionsv1.NamesAccepted) {
+			verdict <- fmt.Errorf("its names are not accepted: %s", apihelpers.FindCRDCondition(d, apiextensionsv1.NamesAccepted).Message)
+		} else if apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established) {
+			verdict <- nil
 		}
 	})
-	<-ctx.Done()
-	return c.registry.Catalog().ByKind(name)
+	select {
+	case err := <-verdict:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("it is not established: %w", ctx.Err())
+	}
 }
 
 type applyWarnings struct {
-	cluster *Cluster
-	place   string
+	warn  func(string)
+	place string
 }
 
-func (w applyWarnings) AddWarning(_, text string) { w.cluster.note(w.place + ": " + text) }
+func (w applyWarnings) AddWarning(_, text string) { w.warn(w.place + ": " + text) }

@@ -3,7 +3,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/ecdsa"
 	"errors"
 	"log/slog"
 	"net"
@@ -27,6 +26,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 	"github.com/pinnace-k8s/pinnace/internal/store"
+	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
 )
 
 // Cluster is a running cluster.
@@ -37,34 +37,41 @@ type Cluster struct {
 	log      *slog.Logger
 	queues   *queue.Group
 
-	listener   net.Listener
-	authority  *pki.Authority
-	frontProxy *pki.Authority
-	accountKey *ecdsa.PrivateKey
-	admin      pki.Credentials
-	clientCAs  []byte
-	tokens     *serviceaccount.Tokens
-	store      *store.Store
-	registry   *registry.Registry
-	client     client.Interface // acts as the API server itself
-	api        apiserver.Config // filled in by the steps before serve
-	aggregate  apiserver.Filter // passes requests on to the servers of APIServices
-	server     *http.Server
-	serving    atomic.Bool
-	auditor    *audit.Auditor // nil if there is no audit
-	metrics    *telemetry.Metrics
-	nodes      nodes
-	manifests  []manifest.Document
-	initial    []bootstrap.Object
-	notes      []string
+	origin        *origin // nil unless it is a fork
+	restoreWanted chan struct{}
+	encryption    encryption.Config
+	storeOptions  store.Options
 
-	cancel  context.CancelFunc
-	closers []func() error
-	close   func() error
+	keys
+	listener  net.Listener
+	admin     pki.Credentials
+	clientCAs []byte
+	tokens    *serviceaccount.Tokens
+	store     *store.Store
+	registry  *registry.Registry
+	client    client.Interface // acts as the API server itself
+	api       apiserver.Config // filled in by the steps before serve
+	aggregate apiserver.Filter // passes requests on to the servers of APIServices
+	server    *http.Server
+	serving   atomic.Bool
+	auditor   *audit.Auditor // nil if there is no audit
+	metrics   *telemetry.Metrics
+	nodes     nodes
+	manifests []manifest.Document
+	initial   []bootstrap.Object
+	notes     []string
+
+	cancel context.CancelFunc
+	close  func() error
+
+	closersMu sync.Mutex
+	closers   []func() error
 }
 
 // Start returns once the cluster is ready. The context bounds only the start: the cluster runs until Close.
-func Start(ctx context.Context, config Config) (*Cluster, error) {
+func Start(ctx context.Context, config Config) (*Cluster, error) { return start(ctx, config, nil) }
+
+func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 	config = config.withDefaults()
 	settings, err := config.settings()
 	if err != nil {
@@ -73,8 +80,12 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{
 		config: config, settings: settings, release: settings.Release, log: config.Log, cancel: cancel,
+		origin: from, restoreWanted: make(chan struct{}, 1),
 		queues: queue.NewGroup(life, config.Clock, config.Log),
 		api:    apiserver.Config{Routes: map[string]http.Handler{}, Streams: map[string]apiserver.StreamHandler{}},
+	}
+	if config.Intercept != nil {
+		c.api.Authorized = []apiserver.Filter{config.Intercept}
 	}
 	c.close = sync.OnceValue(c.stop)
 	defer context.AfterFunc(ctx, cancel)()
@@ -108,7 +119,11 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 // onClose adds to what Close does once all queues have stopped. The last one added runs first.
-func (c *Cluster) onClose(closer func() error) { c.closers = append(c.closers, closer) }
+func (c *Cluster) onClose(closer func() error) {
+	c.closersMu.Lock()
+	defer c.closersMu.Unlock()
+	c.closers = append(c.closers, closer)
+}
 
 // note keeps something that the user should know about this start.
 func (c *Cluster) note(text string) { c.notes = append(c.notes, text) }
@@ -119,6 +134,8 @@ func (c *Cluster) Close() error { return c.close() }
 func (c *Cluster) stop() error {
 	c.cancel()
 	<-c.queues.Idle()
+	c.closersMu.Lock()
+	defer c.closersMu.Unlock()
 	var errs []error
 	for _, closer := range slices.Backward(c.closers) {
 		errs = append(errs, closer())
@@ -137,6 +154,9 @@ func (c *Cluster) Client() client.Interface { return c.client }
 
 // Idle returns a channel that closes once no built-in component has work that is due.
 func (c *Cluster) Idle() <-chan struct{} { return c.queues.Idle() }
+
+// RetryFailedWork cuts short the back-off of the built-in components' work that has failed.
+func (c *Cluster) RetryFailedWork() { c.queues.RetryNow() }
 
 // RESTConfig returns a new config for the administrator, with no client-side rate limit.
 func (c *Cluster) RESTConfig() *rest.Config { return c.restConfig(c.admin) }

@@ -12,12 +12,14 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver"
 	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/auth"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
@@ -75,6 +77,8 @@ type Config struct {
 	NodePorts utilnet.PortRange
 	// EventTTL is how long events are kept. Zero means an hour.
 	EventTTL time.Duration
+	// CRDs lists manifest files and folders of which only the CustomResourceDefinitions are applied.
+	CRDs []string
 	// Apply lists manifest files and folders that are applied before Start returns.
 	Apply []string
 	// TracingConfigFile is the path of a TracingConfiguration. Empty means no tracing.
@@ -88,7 +92,9 @@ type Config struct {
 	// Flags are what /flagz shows. No value may be a secret.
 	Flags map[string]string
 	// Clock is workload time. Nil means real time.
-	Clock clock.WithDelayedExecution
+	Clock queue.Clock
+	// Intercept, if set, wraps the serving of each authorized request.
+	Intercept apiserver.Filter
 	// Log receives the cluster's log. Nil means silence.
 	Log *slog.Logger
 }

@@ -14,10 +14,12 @@ import (
 // seed stores the default roles and flow control objects that are missing. They are many and large, so they bypass
 // the write path. Roles are restored only here, so one that a user changes stays changed until the next start.
 func (c *Cluster) seed(ctx context.Context) error {
+	if c.origin != nil {
+		return nil
+	}
 	var missing []registry.Fixed
 	add := func(resource client.Resource, wanted object.Object) {
-		kind := c.registry.Catalog().ByResource(resource.GroupVersionResource)
-		if _, err := c.client.Get(ctx, resource, wanted.GetNamespace(), wanted.GetName()); err != nil && kind != nil {
+		if kind := c.registry.Catalog().ByResource(resource.GroupVersionResource); kind != nil {
 			missing = append(missing, registry.Fixed{Kind: kind, Object: wanted})
 		}
 	}
@@ -29,7 +31,9 @@ func (c *Cluster) seed(ctx context.Context) error {
 		}
 	}
 	for _, o := range bootstrap.FlowControl() {
-		add(o.Resource, object.Copy(o.Wanted))
+		if _, err := c.client.Get(ctx, o.Resource, "", o.Wanted.GetName()); err != nil {
+			add(o.Resource, object.Copy(o.Wanted))
+		}
 	}
 	if err := c.registry.Seed(missing); err != nil {
 		return fmt.Errorf("cannot create the default roles and flow schemas: %w", err)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -45,6 +46,12 @@ func (c *Cluster) address() netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
+// Listening is Config.Listen with the port that was chosen.
+func (c *Cluster) Listening() string {
+	host, _, _ := net.SplitHostPort(c.config.Listen) // listen has checked it
+	return net.JoinHostPort(host, strconv.Itoa(int(c.address().Port())))
+}
+
 // serviceIP is the cluster IP of the API's own Service.
 func (c *Cluster) serviceIP() netip.Addr { return c.settings.ServiceCIDRs[0].Addr().Next() }
 
@@ -61,6 +68,7 @@ func (c *Cluster) serve(ctx context.Context) error {
 	api := &c.api
 	api.Registry, api.Release, api.Clock, api.Log = c.registry, c.release, c.config.Clock, c.log
 	api.Routes["/openapi/"] = openapi.NewHandler(c.release, func() []*kinds.Kind { return c.registry.Catalog().Kinds() })
+	api.Routes[SnapshotPath] = http.HandlerFunc(c.serveSnapshots)
 	c.addProxies()
 	c.server = &http.Server{
 		Handler:           apiserver.New(*api),

@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"fmt"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/cel/openapi/resolver"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -42,4 +45,25 @@ func (s servedKinds) ResolveSchema(name schema.GroupVersionKind) (*spec.Schema, 
 		return nil, resolver.ErrSchemaNotFound
 	}
 	return s.schemas.Resolve(kind)
+}
+
+// FindResource returns the served resource of a name such as "deployments.apps". A name without a group means the core
+// group, or else the only one that has it.
+func (c *Cluster) FindResource(name string) (schema.GroupResource, error) {
+	wanted := schema.ParseGroupResource(name)
+	var found []schema.GroupResource
+	for _, kind := range c.registry.Catalog().Kinds() {
+		if resource := kind.GroupResource(); resource == wanted {
+			return resource, nil
+		} else if resource.Resource == name && !slices.Contains(found, resource) {
+			found = append(found, resource)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return wanted, fmt.Errorf("the cluster serves no resource %q: give its plural in lower case, such as deployments.apps", name)
+	case 1:
+		return found[0], nil
+	}
+	return wanted, fmt.Errorf("several groups have %q: choose from %v", name, found)
 }

@@ -13,32 +13,68 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
 	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
+	"github.com/pinnace-k8s/pinnace/internal/store/snapshotfile"
 )
+
+func (c *Cluster) openStore() (err error) {
+	if c.encryption, err = encryption.ReadConfig(c.config.EncryptionConfigFile); err != nil {
+		return err
+	}
+	if c.origin != nil {
+		c.store = c.origin.contents.Open(c.storeOptions)
+		c.onClose(c.store.Close)
+		return nil
+	}
+	restored, err := c.pendingRestore()
+	if err != nil {
+		return err
+	}
+	options := c.storeOptions
+	if options.Backend, err = c.openBackend(restored); err != nil {
+		return err
+	}
+	if c.store, err = store.Open(options); err != nil {
+		return err
+	}
+	c.onClose(c.store.Close)
+	if restored != nil {
+		return c.finishRestore(restored)
+	}
+	return nil
+}
+
+// openBackend first replaces all objects with those of the snapshot, if there is one.
+func (c *Cluster) openBackend(restored *snapshotfile.Snapshot) (store.Backend, error) {
+	if c.config.Store == StoreDisk {
+		if restored != nil {
+			if err := c.restoreToDisk(restored); err != nil {
+				return nil, err
+			}
+		}
+		backend, err := bolt.Open(c.config.Dir.Store())
+		if err != nil {
+			return nil, err
+		}
+		return encryption.Wrap(backend, c.encryption), nil
+	}
+	if c.config.EncryptionConfigFile != "" {
+		c.note("--encryption-provider-config applies only to snapshots, because --store memory writes no objects to disk.")
+	}
+	if restored == nil {
+		return store.InMemory(nil, 1), nil
+	}
+	restored.Renumber(0)
+	return c.decrypted(restored)
+}
 
 func (c *Cluster) openRegistry(ctx context.Context) error {
 	all := builtin.Kinds()
-	options := store.Options{New: registry.StoredTypes(all), Now: c.config.Clock.Now}
-	keys, err := encryption.ReadConfig(c.config.EncryptionConfigFile)
-	if err != nil {
+	c.storeOptions = store.Options{New: registry.StoredTypes(all), Now: c.config.Clock.Now}
+	if err := c.openStore(); err != nil {
 		return err
 	}
-	if c.config.Store == StoreDisk {
-		backend, err := bolt.Open(c.config.Dir.Store())
-		if err != nil {
-			return err
-		}
-		options.Backend = encryption.Wrap(backend, keys)
-	} else if c.config.EncryptionConfigFile != "" {
-		c.note("--encryption-provider-config has no effect, because --store memory writes no objects to disk.")
-	}
-	objects, err := store.Open(options)
-	if err != nil {
-		return err
-	}
-	c.store = objects
-	c.onClose(objects.Close)
 	c.registry = registry.New(registry.Config{
-		Store: objects, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
+		Store: c.store, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
 	})
 	for _, resource := range c.release.Resources() {
 		if c.registry.Catalog().ByResource(resource) == nil {

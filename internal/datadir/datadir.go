@@ -58,6 +58,12 @@ func (d Dir) PKI() string { return d.join("pki") }
 // Store is the file that holds the cluster's objects.
 func (d Dir) Store() string { return d.join("store.db") }
 
+// ReplacedStore is the store as it was before the latest restore.
+func (d Dir) ReplacedStore() string { return d.join("store.db.replaced") }
+
+// PendingRestore is a snapshot whose objects replace the store's at the next start.
+func (d Dir) PendingRestore() string { return d.join("restore.snapshot") }
+
 // Node is the folder of images, containers, volumes and logs.
 func (d Dir) Node() string { return d.join("node") }
 
@@ -119,7 +125,7 @@ func (d Dir) Holder() (int, error) {
 
 // Remove deletes what Pinnace put in the folder, and then the folder if nothing else is in it.
 func (d Dir) Remove() error {
-	for _, path := range []string{d.Node(), d.Store(), d.PKI(), d.Kubeconfig(), d.PID(), d.Log(), d.lockFile()} {
+	for _, path := range []string{d.Node(), d.Store(), d.ReplacedStore(), d.PendingRestore(), d.PKI(), d.Kubeconfig(), d.PID(), d.Log(), d.lockFile()} {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}

@@ -27,10 +27,22 @@ func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
+	return syncFolderOf(to)
+}
+
+// Remove deletes a file, and syncs the deletion.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return syncFolderOf(path)
+}
+
+func syncFolderOf(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // folders cannot be synced there
 	}
-	folder, err := os.Open(filepath.Dir(to))
+	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}

@@ -5,24 +5,33 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"k8s.io/utils/clock"
 )
 
+// Clock tells the time, and calls a function after a delay.
+type Clock interface {
+	clock.PassiveClock
+	AfterFunc(delay time.Duration, f func()) clock.Timer
+}
+
 // Group is the set of one cluster's queues. They share a clock, and stop together.
 type Group struct {
 	ctx        context.Context
-	clock      clock.WithDelayedExecution
+	clock      Clock
 	log        *slog.Logger
 	background bool
 
 	all, foreground *activity
+	retries         *retries
 	turn            chan struct{} // held by the one piece of background work that may run beside other work
 }
 
 // NewGroup returns a group whose queues work until ctx ends.
-func NewGroup(ctx context.Context, clock clock.WithDelayedExecution, log *slog.Logger) *Group {
-	return &Group{ctx: ctx, clock: clock, log: log, all: newActivity(), foreground: newActivity(), turn: make(chan struct{}, 1)}
+func NewGroup(ctx context.Context, clock Clock, log *slog.Logger) *Group {
+	all := newActivity()
+	return &Group{ctx: ctx, clock: clock, log: log, all: all, foreground: newActivity(), retries: newRetries(ctx, all), turn: make(chan struct{}, 1)}
 }
 
 // RealTime returns the same group for queues whose deadlines, such as those of leases, are in real time.
@@ -49,9 +58,12 @@ func (g *Group) GiveWay(work func()) {
 	work()
 }
 
-// Idle returns a channel that is closed once no queue has work that is due. After the group's context has
-// ended, that means that all work has stopped.
+// Idle returns a channel that is closed once no queue has work that is due. Work that has failed counts for its
+// first few retries. After the group's context has ended, idle means that all work has stopped.
 func (g *Group) Idle() <-chan struct{} { return g.all.whenIdle() }
+
+// RetryNow makes all work that has failed due at once, as if it had not failed before.
+func (g *Group) RetryNow() { g.retries.hasten() }
 
 func (g *Group) countWorkers(change int) {
 	if !g.background {

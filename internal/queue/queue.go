@@ -10,12 +10,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
-const (
-	firstRetry = 5 * time.Millisecond
-	lastRetry  = 5 * time.Minute
-	// clockJump is how far the clock may move while a timer is being set before the timer counts as late.
-	clockJump = 100 * time.Millisecond
-)
+// clockJump is how far the clock may move while a timer is being set before the timer counts as late.
+const clockJump = 100 * time.Millisecond
 
 // Queue calls its function for each key that was added. A key that is added many times before its turn runs
 // once, and one key never runs twice at the same time. An idle queue holds no goroutine.
@@ -28,8 +24,8 @@ type Queue[K comparable] struct {
 	mu      sync.Mutex
 	order   []K
 	states  map[K]state
-	retries map[K]retry
 	alarms  map[K]*alarm
+	failing map[K]bool
 	workers int
 }
 
@@ -46,18 +42,13 @@ type alarm struct {
 	timer clock.Timer
 }
 
-type retry struct {
-	failures int
-	timer    *time.Timer
-}
-
 // New returns a queue that runs work on up to maxWorkers keys at once. A key whose work returns an error, or
 // panics, is tried again after a delay that doubles. That delay is in real time, so that a workload clock that
 // stands still does not turn a passing failure into a lasting one.
 func New[K comparable](group *Group, name string, maxWorkers int, work func(context.Context, K) error) *Queue[K] {
 	q := &Queue[K]{
 		group: group, name: name, maxWorkers: maxWorkers, work: work,
-		states: map[K]state{}, retries: map[K]retry{}, alarms: map[K]*alarm{},
+		states: map[K]state{}, alarms: map[K]*alarm{}, failing: map[K]bool{},
 	}
 	context.AfterFunc(group.ctx, q.stopAlarms)
 	return q
@@ -152,9 +143,6 @@ func (q *Queue[K]) stopAlarms() {
 		}
 	}
 	clear(q.alarms)
-	for _, retry := range q.retries {
-		retry.timer.Stop()
-	}
 	q.mu.Unlock()
 	for _, timer := range timers {
 		timer.Stop()
@@ -207,13 +195,11 @@ func (q *Queue[K]) finish(key K, err error) {
 	} else {
 		delete(q.states, key)
 	}
-	previous, failedBefore := q.retries[key]
-	if failedBefore {
-		previous.timer.Stop()
-		delete(q.retries, key)
-	}
-	if err != nil && q.group.ctx.Err() == nil {
-		delay := min(firstRetry<<min(previous.failures, 20), lastRetry)
-		q.retries[key] = retry{failures: previous.failures + 1, timer: time.AfterFunc(delay, func() { q.Add(key) })}
+	if err != nil {
+		q.group.retries.schedule(attempt{q, key}, func() { q.Add(key) })
+		q.failing[key] = true
+	} else if q.failing[key] {
+		q.group.retries.forget(attempt{q, key})
+		delete(q.failing, key)
 	}
 }

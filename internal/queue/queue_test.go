@@ -196,3 +196,28 @@ func TestBackgroundWorkGivesWay(t *testing.T) {
 		close(backgroundDone)
 	})
 }
+
+func TestIdleWaitsForEarlyRetriesAndRetryNowEndsALongBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		group, _ := newGroup(t)
+		var runs atomic.Int32
+		var cured atomic.Bool
+		New(group, "test", 1, func(context.Context, string) error {
+			if runs.Add(1); cured.Load() {
+				return nil
+			}
+			return errors.New("refused")
+		}).Add("a")
+		<-group.Idle()
+		expectRuns(t, &runs, passingFailures+1)
+
+		time.Sleep(time.Hour)
+		before := runs.Load()
+		cured.Store(true)
+		group.RetryNow()
+		<-group.Idle()
+		expectRuns(t, &runs, before+1)
+		time.Sleep(time.Hour)
+		expectRuns(t, &runs, before+1)
+	})
+}

@@ -24,11 +24,23 @@ type Backend interface {
 	Close() error
 }
 
-// memory is the backend that keeps nothing.
-type memory struct{ revision int64 }
+// InMemory returns a backend that keeps nothing. It starts with the given records, at a revision not below theirs.
+func InMemory(records []*Record, revision int64) Backend {
+	return &memory{initial: records, revision: revision}
+}
 
-func (m *memory) Load(func(*Record) error) (int64, error) {
-	m.revision = 1
+type memory struct {
+	initial  []*Record
+	revision int64
+}
+
+func (m *memory) Load(visit func(*Record) error) (int64, error) {
+	for _, record := range m.initial {
+		if err := visit(record); err != nil {
+			return 0, err
+		}
+	}
+	m.initial = nil
 	return m.revision, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,23 +27,23 @@ func encode(obj object.Object, kind schema.GroupVersionKind) ([]byte, error) {
 	return codec.EncodeProtobuf(obj, kind)
 }
 
-func (s *Store) decode(data []byte) (object.Object, error) {
+func (s *Store) decode(data []byte) (_ object.Object, kind schema.GroupVersionKind, _ error) {
 	if !codec.IsProtobuf(data) {
 		custom := &unstructured.Unstructured{}
-		return custom, utiljson.Unmarshal(data, &custom.Object)
+		return custom, kind, utiljson.Unmarshal(data, &custom.Object)
 	}
 	raw, kind, err := codec.OpenEnvelope(data)
 	if err != nil {
-		return nil, err
+		return nil, kind, err
 	}
 	obj := s.options.New(kind)
 	message, ok := obj.(codec.Message)
 	if !ok {
-		return nil, fmt.Errorf("this version of Pinnace does not know %s: use the version that wrote it", kind)
+		return nil, kind, fmt.Errorf("this version of Pinnace does not know %s: use the version that wrote it", kind)
 	}
 	err = message.Unmarshal(raw)
 	restoreNestedKinds(obj)
-	return obj, err
+	return obj, kind, err
 }
 
 // restoreNestedKinds puts back what protobuf does not keep: the type of an object within another.
@@ -57,12 +58,12 @@ func restoreNestedKinds(obj object.Object) {
 // newEntry decodes even what was just encoded. Memory then holds exactly what a restart would load (whole seconds,
 // no empty lists), and shares nothing with the writer.
 func (s *Store) newEntry(record *Record) (*Entry, error) {
-	obj, err := s.decode(record.Data)
+	obj, kind, err := s.decode(record.Data)
 	if err != nil {
 		return nil, err
 	}
 	return &Entry{
-		Object: obj, Written: record.Written, path: record.Key.Path(),
+		Object: obj, Written: record.Written, path: record.Key.Path(), kind: unique.Make(kind),
 		allocations: record.Allocations, size: len(record.Data), digest: sha256.Sum256(record.Data),
 	}, nil
 }

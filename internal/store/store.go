@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -47,6 +48,7 @@ type Entry struct {
 	Written  time.Time
 
 	path        string
+	kind        unique.Handle[schema.GroupVersionKind] // empty for a custom resource
 	allocations []string
 	size        int
 	digest      [sha256.Size]byte // of the encoding, which leaves out the resourceVersion
@@ -88,21 +90,25 @@ type Store struct {
 	allocations map[string]Key
 }
 
-// Open loads the backend's objects. If that fails, the backend is closed with its data untouched.
-func Open(options Options) (*Store, error) {
-	if options.Backend == nil {
-		options.Backend = &memory{}
-	}
+func newStore(options Options) *Store {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
 	if options.History == (HistoryLimits{}) {
 		options.History = DefaultHistory
 	}
-	s := &Store{
+	return &Store{
 		options: options, turn: make(chan struct{}, 1),
 		collections: map[schema.GroupResource]*collection{}, allocations: map[string]Key{},
 	}
+}
+
+// Open loads the backend's objects. If that fails, the backend is closed with its data untouched.
+func Open(options Options) (*Store, error) {
+	if options.Backend == nil {
+		options.Backend = InMemory(nil, 1)
+	}
+	s := newStore(options)
 	revision, err := options.Backend.Load(func(record *Record) error {
 		entry, err := s.newEntry(record)
 		if err != nil {

@@ -31,8 +31,8 @@ func reportedSince(old, node *corev1.Node) bool {
 		(before == nil || before.Status != now.Status || !before.LastHeartbeatTime.Equal(&now.LastHeartbeatTime))
 }
 
-// markSilent returns the node with all that its agent reports set to unknown, or nil if that is so already.
-func markSilent(node *corev1.Node, now metav1.Time) *corev1.Node {
+// MarkSilent returns the node with all that its agent reports set to unknown, or nil if that is so already.
+func MarkSilent(node *corev1.Node, now metav1.Time) *corev1.Node {
 	marked, changed := node.DeepCopy(), false
 	for _, conditionType := range []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		switch condition := findCondition(marked, conditionType); {

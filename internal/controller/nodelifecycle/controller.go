@@ -125,7 +125,7 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 
 	if time.Now().Before(silentAt) {
 		r.queue.AddAt(name, silentAt)
-	} else if silent := markSilent(node, r.env.Now()); silent != nil {
+	} else if silent := MarkSilent(node, r.env.Now()); silent != nil {
 		_, err = r.nodes.UpdateStatus(ctx, silent)
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func damaged(path string, cause any) error {
-	return fmt.Errorf("the data file %s is damaged (%v) and was left as it is: put a backup in its place, or move it away to start with an empty cluster", path, cause)
+	return fmt.Errorf("the data file %s is damaged (%v) and was left as it is: put a backup in its place, run `pinnace snapshot restore`, or move it away to start with an empty cluster", path, cause)
 }
 
 // guard reports as damage the panics and memory faults with which bbolt meets a broken page.

@@ -31,7 +31,7 @@ func Wrap(inner Rewritable, config Config) store.Backend { return &backend{inner
 func (b *backend) Load(visit func(*store.Record) error) (int64, error) {
 	stale := false
 	revision, err := b.Rewritable.Load(func(record *store.Record) error {
-		old, err := b.decrypt(record)
+		old, err := b.config.Decrypt(record)
 		if err != nil {
 			return err
 		}
@@ -41,10 +41,10 @@ func (b *backend) Load(visit func(*store.Record) error) (int64, error) {
 	// Under a new label, deleted objects may be left in the file even if no live one is stale.
 	if label := b.config.label(); err == nil && (stale || label != b.Label()) {
 		err = b.Rewrite(label, func(record *store.Record) ([]byte, error) {
-			if _, err := b.decrypt(record); err != nil {
+			if _, err := b.config.Decrypt(record); err != nil {
 				return nil, err
 			}
-			return b.encrypt(record)
+			return b.config.Encrypt(record)
 		})
 	}
 	return revision, err
@@ -59,7 +59,7 @@ func (b *backend) Commit(records []*store.Record) (err error) {
 		if encrypted[i] = new(*record); record.Data == nil {
 			continue
 		}
-		if encrypted[i].Data, err = b.encrypt(record); err != nil {
+		if encrypted[i].Data, err = b.config.Encrypt(record); err != nil {
 			return err
 		}
 	}
@@ -70,34 +70,35 @@ func (b *backend) Commit(records []*store.Record) (err error) {
 	return err
 }
 
-func (b *backend) encrypt(record *store.Record) ([]byte, error) {
-	return b.config.keysFor(record.Key.Resource)[0].encrypt(record)
+// Encrypt returns a record's data as it is stored.
+func (c Config) Encrypt(record *store.Record) ([]byte, error) {
+	return c.keysFor(record.Key.Resource)[0].encrypt(record)
 }
 
-// decrypt replaces the record's data, and reports whether another key would write it now.
-func (b *backend) decrypt(record *store.Record) (stale bool, err error) {
-	keys := b.config.keysFor(record.Key.Resource)
+// Decrypt replaces the record's data, and reports whether another key would write it now.
+func (c Config) Decrypt(record *store.Record) (stale bool, err error) {
+	keys := c.keysFor(record.Key.Resource)
 	for i, k := range keys {
 		if data, ok := k.decrypt(record); ok {
 			record.Data = data
 			return i > 0, nil
 		}
 	}
-	return false, fmt.Errorf("%s %s cannot be read, and the data was left as it is: %s", record.Key.Resource, record.Key.Path(), b.explain(record, keys))
+	return false, fmt.Errorf("%s %s cannot be read, and the data was left as it is: %s", record.Key.Resource, record.Key.Path(), c.explain(record, keys))
 }
 
-func (b *backend) explain(record *store.Record, keys []key) string {
+func (c Config) explain(record *store.Record, keys []key) string {
 	rest, encrypted := bytes.CutPrefix(record.Data, []byte(encryptedPrefix))
 	parts := bytes.SplitN(rest, []byte(":"), 4)
 	if !encrypted || len(parts) < 4 {
-		return fmt.Sprintf(`it is not encrypted yet: add "- identity: {}" as the last of its providers in %s, for one start`, b.config.path)
+		return fmt.Sprintf(`it is not encrypted yet: add "- identity: {}" as the last of its providers in %s, for one start`, c.path)
 	}
 	cause := fmt.Sprintf("it is encrypted with the %s key %q", parts[0], parts[2])
 	switch {
-	case b.config.path == "":
+	case c.path == "":
 		return cause + ": give --encryption-provider-config a file that has this key"
 	case slices.ContainsFunc(keys, func(k key) bool { return k.prefix != "" && bytes.HasPrefix(record.Data, []byte(k.prefix)) }):
-		return fmt.Sprintf("%s, and the key of that name in %s is another: put its old secret back, and give a new secret a new name", cause, b.config.path)
+		return fmt.Sprintf("%s, and the key of that name in %s is another: put its old secret back, and give a new secret a new name", cause, c.path)
 	}
-	return fmt.Sprintf("%s: add this key to the providers of %s in %s", cause, record.Key.Resource, b.config.path)
+	return fmt.Sprintf("%s: add this key to the providers of %s in %s", cause, record.Key.Resource, c.path)
 }

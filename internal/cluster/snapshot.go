@@ -1,0 +1,140 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
+	"github.com/pinnace-k8s/pinnace/internal/durable"
+	"github.com/pinnace-k8s/pinnace/internal/store"
+	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
+	"github.com/pinnace-k8s/pinnace/internal/store/snapshotfile"
+)
+
+// SnapshotPath is the route that gives a snapshot on GET, and restores one on PUT.
+const SnapshotPath = "/pinnace/snapshot"
+
+// Snapshot returns the content of a snapshot file with all objects as they are now.
+func (c *Cluster) Snapshot() ([]byte, error) {
+	contents := c.store.Contents()
+	records, err := contents.Records()
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		if record.Data, err = c.encryption.Encrypt(record); err != nil {
+			return nil, err
+		}
+	}
+	return (&snapshotfile.Snapshot{Taken: time.Now(), Revision: contents.Revision, Records: records}).Encode()
+}
+
+// RestoreWanted receives once a snapshot is waiting in the cluster's folder. The next start restores it: only a
+// start is sure to leave no component with memories of the objects that were replaced.
+func (c *Cluster) RestoreWanted() <-chan struct{} { return c.restoreWanted }
+
+func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
+	var err error
+	switch {
+	case r.Method == http.MethodGet:
+		var file []byte
+		if file, err = c.Snapshot(); err == nil {
+			w.Header().Set("Content-Type", "application/octet-stream")
+			_, _ = w.Write(file) // the client checks the sum
+		}
+	case r.Method == http.MethodPut && c.config.Dir != "":
+		if err = c.acceptRestore(r.Body); err == nil {
+			w.WriteHeader(http.StatusAccepted)
+		}
+	default:
+		err = respond.NoSuchMethod()
+	}
+	if err != nil {
+		respond.Error(w, r, err)
+	}
+}
+
+func (c *Cluster) acceptRestore(body io.Reader) error {
+	file, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	if _, err := c.checkSnapshot(file); err != nil {
+		return apierrors.NewBadRequest("the snapshot " + err.Error())
+	}
+	if err := durable.WriteFile(c.config.Dir.PendingRestore(), file); err != nil {
+		return err
+	}
+	select {
+	case c.restoreWanted <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// checkSnapshot proves that this cluster can read every object.
+func (c *Cluster) checkSnapshot(file []byte) (*snapshotfile.Snapshot, error) {
+	snapshot, err := snapshotfile.Decode(file)
+	if err != nil {
+		return nil, err
+	}
+	backend, err := c.decrypted(snapshot)
+	if err == nil {
+		_, err = store.Open(store.Options{Backend: backend, New: c.storeOptions.New})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot be restored here: %w", err)
+	}
+	return snapshot, nil
+}
+
+// decrypted returns a backend in memory that starts with a snapshot's objects.
+func (c *Cluster) decrypted(snapshot *snapshotfile.Snapshot) (store.Backend, error) {
+	records := make([]*store.Record, len(snapshot.Records))
+	for i, record := range snapshot.Records {
+		records[i] = new(*record)
+		if _, err := c.encryption.Decrypt(records[i]); err != nil {
+			return nil, err
+		}
+	}
+	return store.InMemory(records, snapshot.Revision), nil
+}
+
+// pendingRestore returns the snapshot that waits in the cluster's folder, or nil.
+func (c *Cluster) pendingRestore() (*snapshotfile.Snapshot, error) {
+	if c.config.Dir == "" {
+		return nil, nil
+	}
+	path := c.config.Dir.PendingRestore()
+	file, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	snapshot, err := c.checkSnapshot(file)
+	if err != nil {
+		return nil, fmt.Errorf("the snapshot that waits in %s %w. Or delete that file, to start with the present data", path, err)
+	}
+	return snapshot, nil
+}
+
+func (c *Cluster) restoreToDisk(snapshot *snapshotfile.Snapshot) error {
+	dir := c.config.Dir
+	_, reached, _ := bolt.ReadAll(dir.Store()) // a store that is missing or damaged is a good reason to restore
+	snapshot.Renumber(reached)
+	return bolt.Replace(dir.Store(), dir.ReplacedStore(), snapshot.Records, snapshot.Revision)
+}
+
+// finishRestore comes before any write, so that a crash cannot repeat the restore over one.
+func (c *Cluster) finishRestore(snapshot *snapshotfile.Snapshot) error {
+	c.note(fmt.Sprintf("restored %d objects from the snapshot of %s", len(snapshot.Records), snapshot.Taken.Format(time.RFC3339)))
+	return durable.Remove(c.config.Dir.PendingRestore())
+}
