@@ -15,10 +15,11 @@ const shortestGracePeriod = 20 * time.Second
 
 // addControllerFlags adds the flags that kube-controller-manager has for the same settings.
 func addControllerFlags(flags *pflag.FlagSet, options *controller.Options) {
+	addAutoscalerFlags(flags, &options.Autoscaler)
 	options.Workers = map[string]int{}
 	for name, kind := range map[string]string{
 		"cron-job": "CronJob", "daemonset": "DaemonSet", "deployment": "Deployment", "job": "Job",
-		"replicaset": "ReplicaSet", "statefulset": "StatefulSet",
+		"replicaset": "ReplicaSet", "statefulset": "StatefulSet", "horizontal-pod-autoscaler": "HorizontalPodAutoscaler",
 	} {
 		addParsedFlag(flags, "concurrent-"+name+"-syncs", "the `number` of "+kind+"s that are synced at once", "8", func(value string) error {
 			workers, err := strconv.Atoi(value)

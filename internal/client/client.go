@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -61,6 +62,8 @@ type Interface interface {
 	SubscribeResources(ctx context.Context, handler func([]Resource)) error
 	// GetLatest is Get that also reflects the writes of all other clients.
 	GetLatest(ctx context.Context, r Resource, namespace, name string) (Object, error)
+	// GetScale reads the scale subresource, as GetLatest would.
+	GetScale(ctx context.Context, r Resource, namespace, name string) (*autoscalingv1.Scale, error)
 
 	// The writes leave their arguments unchanged. An empty subresource means the resource itself.
 

@@ -4,6 +4,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	certificatesv1alpha1 "k8s.io/api/certificates/v1alpha1"
@@ -46,6 +47,8 @@ var (
 	Deployments         = namespaced[*appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments", "Deployment")
 	ReplicaSets         = namespaced[*appsv1.ReplicaSet](appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
 	StatefulSets        = namespaced[*appsv1.StatefulSet](appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
+
+	HorizontalPodAutoscalers = namespaced[*autoscalingv2.HorizontalPodAutoscaler](autoscalingv2.SchemeGroupVersion, "horizontalpodautoscalers", "HorizontalPodAutoscaler")
 
 	CronJobs = namespaced[*batchv1.CronJob](batchv1.SchemeGroupVersion, "cronjobs", "CronJob")
 	Jobs     = namespaced[*batchv1.Job](batchv1.SchemeGroupVersion, "jobs", "Job")

@@ -55,6 +55,8 @@ type Options struct {
 	ClusterCIDRs []netip.Prefix
 	// TerminatedPodThreshold is how many finished pods are kept. Zero means 12500, and less than zero all.
 	TerminatedPodThreshold int
+	// Autoscaler tunes HorizontalPodAutoscalers.
+	Autoscaler AutoscalerOptions
 }
 
 // Now is workload time in whole seconds, as the API keeps it.

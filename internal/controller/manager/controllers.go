@@ -13,6 +13,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/endpointslicemirroring"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ephemeralvolume"
 	"github.com/pinnace-k8s/pinnace/internal/controller/garbagecollector"
+	"github.com/pinnace-k8s/pinnace/internal/controller/horizontalscaling"
 	"github.com/pinnace-k8s/pinnace/internal/controller/job"
 	"github.com/pinnace-k8s/pinnace/internal/controller/legacytoken"
 	"github.com/pinnace-k8s/pinnace/internal/controller/namespace"
@@ -55,6 +56,7 @@ var controllers = []controller.Definition{
 	endpointslice.Definition,
 	endpointslicemirroring.Definition,
 	disruption.Definition,
+	horizontalscaling.Definition,
 	resourcequota.Definition,
 	policystatus.Definition,
 	tainteviction.Definition,
@@ -70,7 +72,6 @@ var controllers = []controller.Definition{
 var lacking = []controller.Definition{
 	{Name: "bootstrap-signer-controller", Aliases: []string{"bootstrapsigner"}},
 	{Name: "cloud-node-lifecycle-controller", Aliases: []string{"cloud-node-lifecycle"}},
-	{Name: "horizontal-pod-autoscaler-controller", Aliases: []string{"horizontalpodautoscaling"}},
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
 	{Name: "node-route-controller", Aliases: []string{"route"}},
