@@ -100,8 +100,8 @@ type Hinter interface {
 //   - a Node came or went, or its labels, annotations, spec or allocatable resources changed;
 //   - a Pod was given a node or left it, began to terminate, or its labels or requests changed;
 //   - a Namespace's labels changed;
-//   - a PersistentVolume, PersistentVolumeClaim, StorageClass, CSINode, CSIDriver or CSIStorageCapacity changed.
-//     These are reported from the time that a pod with a claim is first considered.
+//   - a PersistentVolume, PersistentVolumeClaim, StorageClass, CSINode, CSIDriver, CSIStorageCapacity or
+//     VolumeAttachment changed. These are reported from the time that a pod with a claim is first considered.
 type Change struct {
 	Old runtime.Object // nil for an addition
 	New runtime.Object // nil for a removal

@@ -44,9 +44,10 @@ type Agent struct {
 	Config
 	nodes map[string]*node // fixed once Start returns
 
-	pods    *queue.Queue[*worker]
-	tasks   *queue.Queue[*task]
-	reports *queue.Queue[*node]
+	pods     *queue.Queue[*worker]
+	tasks    *queue.Queue[*task]
+	reports  *queue.Queue[*node]
+	removals *queue.Queue[*node]
 
 	// Leases and tokens expire in real time.
 	registrations *queue.Queue[*node]
@@ -67,6 +68,7 @@ func Start(ctx context.Context, config Config) (*Agent, error) {
 	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.sync(ctx) })
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })
 	a.reports = queue.New(a.Queues, "node status", nodeWorkers, func(ctx context.Context, n *node) error { return n.report(ctx) })
+	a.removals = queue.New(a.Queues, "node volume removals", nodeWorkers, func(ctx context.Context, n *node) error { return n.removeVolumes(ctx) })
 	a.heartbeats = queue.New(a.Queues.RealTime(), "node leases", nodeWorkers, func(ctx context.Context, n *node) error { return n.heartbeat(ctx) })
 	a.registrations = queue.New(a.Queues.RealTime(), "node registration", nodeWorkers, func(ctx context.Context, n *node) error { return n.registerLate(ctx) })
 	a.renewals = queue.New(a.Queues.RealTime(), "pod tokens", 1, func(_ context.Context, w *worker) error { w.post(w.refresh); return nil })
@@ -98,6 +100,9 @@ func (a *Agent) subscribe(ctx context.Context) error {
 	err := client.Nodes.On(a.Client).Subscribe(ctx, func(_, current *corev1.Node) {
 		if current != nil && a.nodes[current.Name] != nil {
 			a.reports.Add(a.nodes[current.Name])
+			if len(dueRemovals(current)) > 0 {
+				a.removals.Add(a.nodes[current.Name])
+			}
 		}
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package client
 import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	storagev1 "k8s.io/api/storage/v1"
 )
 
 // ByOwner finds objects by the UID of any of their owners.
@@ -21,3 +22,6 @@ var PodsByNode = &Index{Keys: func(obj Object) []string { return []string{obj.(*
 var SlicesByService = &Index{Keys: func(obj Object) []string {
 	return []string{obj.GetNamespace() + "/" + obj.GetLabels()[discoveryv1.LabelServiceName]}
 }}
+
+// AttachmentsByNode finds VolumeAttachments by spec.nodeName.
+var AttachmentsByNode = &Index{Keys: func(obj Object) []string { return []string{obj.(*storagev1.VolumeAttachment).Spec.NodeName} }}

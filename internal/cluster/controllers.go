@@ -8,7 +8,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/localprovisioner"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
+	"github.com/pinnace-k8s/pinnace/internal/localvolume"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler"
 )
 
@@ -23,8 +25,17 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 		c.initial,
 		bootstrap.PriorityClasses(),
 		bootstrap.FlowControl(),
+		c.storageClasses(),
 		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port()), bootstrap.LegacyTokenTracking(c.config.Clock.Now())},
 	))
+}
+
+// storageClasses gives the built-in class to a cluster that can provide its volumes.
+func (c *Cluster) storageClasses() []bootstrap.Object {
+	if c.config.Runtime == RuntimeNone && c.config.SimNodes == 0 || !manager.Enabled(c.config.Controllers, localprovisioner.Definition.Name) {
+		return nil
+	}
+	return []bootstrap.Object{{Resource: client.StorageClasses.Resource, Wanted: localvolume.Class()}}
 }
 
 func (c *Cluster) startControllers(ctx context.Context) error {

@@ -45,8 +45,10 @@ func (r *Release) Enabled(gate string) bool {
 }
 
 func (v *minorVersion) gate(name string) *Gate {
-	if i := slices.IndexFunc(v.gates, func(g Gate) bool { return g.Name == name }); i >= 0 {
-		return &v.gates[i]
+	for _, gates := range [][]Gate{v.gates, v.earlyGates} {
+		if i := slices.IndexFunc(gates, func(g Gate) bool { return g.Name == name }); i >= 0 {
+			return &gates[i]
+		}
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ var honoured = []string{
 	"SchedulerAsyncPreemption", "SchedulerQueueingHints", "ServiceAccountNodeAudienceRestriction",
 	"ServiceTrafficDistribution", "SidecarContainers", "StorageVersionMigrator",
 	"StructuredAuthenticationConfiguration", "SupplementalGroupsPolicy", "TopologyAwareHints",
-	"UserNamespacesSupport", "VolumeAttributesClass", "WatchList",
+	"UserNamespacesSupport", "VolumeAttributesClass", "VolumeCapacityPriority", "WatchList",
 }
 
 // IgnoredGates returns the gates that the options set against Kubernetes' default, and that Pinnace does not act on.

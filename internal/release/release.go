@@ -29,6 +29,7 @@ type minorVersion struct {
 	gates        []Gate   // sorted by name
 	graduated    []string // gates that are gone, and whose behaviour is always on
 	extraGates   []string // on in Pinnace, off upstream
+	earlyGates   []Gate   // of later versions; Pinnace takes them already, and does not list them
 	// resources lists what each group version can serve. Only GA versions are served unasked.
 	resources map[string][]string
 	// extraAPIs are the group versions that Pinnace also serves unasked, each while its gate is on.

@@ -7,7 +7,8 @@ var kubernetes132 = minorVersion{
 		"ComponentFlagz", "ComponentStatusz", "DynamicResourceAllocation", "InPlacePodVerticalScaling",
 		"KubeletFineGrainedAuthz", "PodLevelResources", "PodLogsQuerySplitStreams", "SchedulerAsyncPreemption",
 	},
-	resources: resources132, laterFields: laterFields132,
+	earlyGates: []Gate{{Name: "StorageCapacityScoring", Stage: Alpha}},
+	resources:  resources132, laterFields: laterFields132,
 	extraAPIs: map[string]string{
 		"resource.k8s.io/v1alpha3": "DynamicResourceAllocation",
 		"resource.k8s.io/v1beta1":  "DynamicResourceAllocation",

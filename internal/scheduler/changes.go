@@ -37,7 +37,7 @@ func (s *scheduler) subscribe(ctx context.Context) error {
 func (s *scheduler) watchStorage(ctx context.Context) error {
 	for _, resource := range []client.Resource{
 		client.PersistentVolumeClaims.Resource, client.PersistentVolumes.Resource, client.StorageClasses.Resource,
-		client.CSINodes.Resource, client.CSIDrivers.Resource, client.CSIStorageCapacities.Resource,
+		client.CSINodes.Resource, client.CSIDrivers.Resource, client.CSIStorageCapacities.Resource, client.VolumeAttachments.Resource,
 	} {
 		if s.watchedStorage[resource] {
 			continue

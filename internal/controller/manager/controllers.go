@@ -2,6 +2,7 @@ package manager
 
 import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/controller/attachdetach"
 	"github.com/pinnace-k8s/pinnace/internal/controller/clusterroleaggregation"
 	"github.com/pinnace-k8s/pinnace/internal/controller/cronjob"
 	"github.com/pinnace-k8s/pinnace/internal/controller/csr"
@@ -16,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/horizontalscaling"
 	"github.com/pinnace-k8s/pinnace/internal/controller/job"
 	"github.com/pinnace-k8s/pinnace/internal/controller/legacytoken"
+	"github.com/pinnace-k8s/pinnace/internal/controller/localprovisioner"
 	"github.com/pinnace-k8s/pinnace/internal/controller/namespace"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodeipam"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
@@ -29,6 +31,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/tainteviction"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ttlafterfinished"
 	"github.com/pinnace-k8s/pinnace/internal/controller/volumebinder"
+	"github.com/pinnace-k8s/pinnace/internal/controller/volumeexpander"
 	"github.com/pinnace-k8s/pinnace/internal/controller/volumeprotection"
 )
 
@@ -63,6 +66,9 @@ var controllers = []controller.Definition{
 	podgc.Definition,
 	nodeipam.Definition,
 	volumebinder.Definition,
+	localprovisioner.Definition,
+	attachdetach.Definition,
+	volumeexpander.Definition,
 	ephemeralvolume.Definition,
 	volumeprotection.ClaimDefinition,
 	volumeprotection.VolumeDefinition,
@@ -75,8 +81,6 @@ var lacking = []controller.Definition{
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
 	{Name: "node-route-controller", Aliases: []string{"route"}},
-	{Name: "persistentvolume-attach-detach-controller", Aliases: []string{"attachdetach"}},
-	{Name: "persistentvolume-expander-controller", Aliases: []string{"persistentvolume-expander"}},
 	{Name: "resourceclaim-controller", Aliases: []string{"resource-claim-controller"}},
 	{Name: "selinux-warning-controller"},
 	{Name: "service-cidr-controller"},

@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/localvolume"
 )
 
 func (r *reconciler) syncClaim(ctx context.Context, c *claim) error {
@@ -67,7 +68,7 @@ func (r *reconciler) findVolume(ctx context.Context, c *claim) error {
 		return err
 	}
 	subject := events.About(client.PersistentVolumeClaims.Resource, c)
-	switch fallback := defaultClass(classes); {
+	switch fallback := localvolume.DefaultClass(classes); {
 	case v != nil:
 		return r.bind(ctx, v, c)
 	case fallback != nil && !volumehelpers.PersistentVolumeClaimHasClass(c):

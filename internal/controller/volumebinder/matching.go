@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
@@ -58,19 +57,6 @@ func mismatch(v *volume, c *claim) string {
 		return "incompatible accessMode"
 	}
 	return ""
-}
-
-// defaultClass returns the newest of the default classes, which are given in order of name, or nil.
-func defaultClass(classes []*storagev1.StorageClass) *storagev1.StorageClass {
-	var newest *storagev1.StorageClass
-	for _, class := range classes {
-		marked := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
-			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
-		if marked && (newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp)) {
-			newest = class
-		}
-	}
-	return newest
 }
 
 // reservedFor returns the volume with a reference to the claim, or nil if it has one.

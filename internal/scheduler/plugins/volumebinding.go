@@ -2,7 +2,6 @@ package plugins
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -35,11 +34,8 @@ func (p volumeBinding) configured(args configv1.VolumeBindingArgs) (scheduling.P
 	if seconds < 0 || seconds > math.MaxInt32 {
 		return nil, fmt.Errorf("bindTimeoutSeconds is %d: it must be from 0 to %d", seconds, math.MaxInt32)
 	}
-	if len(args.Shape) > 0 {
-		return nil, errors.New("shape is not supported, because nodes are not scored by volume capacity: remove it")
-	}
 	p.patience = max(time.Duration(seconds)*time.Second, time.Nanosecond)
-	return p, nil
+	return p.withScoring(args.Shape)
 }
 
 // match is the plan for one claim: an existing volume, or if that is nil, one to be provisioned for the node.

@@ -167,17 +167,24 @@ func (c *unboundClaim) obstacleToProvisioning(node *corev1.Node) string {
 			return !ok || !slices.Contains(e.Values, value)
 		})
 	}
-	serves := func(capacity *storagev1.CSIStorageCapacity) bool {
-		return view.Selector(capacity.NodeTopology).Matches(labels.Set(node.Labels))
-	}
 	heldElsewhere := slices.ContainsFunc(c.candidates, func(v *corev1.PersistentVolume) bool { return v.Spec.ClaimRef != nil })
 	switch {
 	case c.selectedNode != "" && c.selectedNode != node.Name, c.selectedNode == "" && heldElsewhere,
 		c.class.Provisioner == volume.NotSupportedProvisioner,
 		len(c.class.AllowedTopologies) > 0 && !slices.ContainsFunc(c.class.AllowedTopologies, allows):
 		return noVolumeToBind
-	case c.tracked && !slices.ContainsFunc(c.capacities, serves):
+	case c.tracked && c.capacityFor(node) == nil:
 		return noFreeStorage
 	}
 	return ""
+}
+
+// capacityFor returns the first published capacity that the node can reach and that holds the claim, or nil.
+func (c *unboundClaim) capacityFor(node *corev1.Node) *storagev1.CSIStorageCapacity {
+	for _, capacity := range c.capacities {
+		if view.Selector(capacity.NodeTopology).Matches(labels.Set(node.Labels)) {
+			return capacity
+		}
+	}
+	return nil
 }

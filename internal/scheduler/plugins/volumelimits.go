@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler/view"
@@ -21,6 +22,13 @@ type volumeLimits struct {
 // attachments holds the volumes of each driver.
 type attachments map[string]sets.Set[string]
 
+func (a attachments) add(driver, id string) {
+	if a[driver] == nil {
+		a[driver] = sets.New[string]()
+	}
+	a[driver].Insert(id)
+}
+
 // collect passes over what cannot be read: the other volume plugins report that.
 func (p volumeLimits) collect(ctx context.Context, into attachments, pod *corev1.Pod) {
 	for _, ref := range view.ClaimsOf(pod) {
@@ -29,10 +37,18 @@ func (p volumeLimits) collect(ctx context.Context, into attachments, pod *corev1
 			continue
 		}
 		if driver, id := p.identify(ctx, claim); driver != "" {
-			if into[driver] == nil {
-				into[driver] = sets.New[string]()
-			}
-			into[driver].Insert(id)
+			into.add(driver, id)
+		}
+	}
+}
+
+// collectAttached adds the volumes that have yet to be detached after their pods have gone.
+func (p volumeLimits) collectAttached(ctx context.Context, into attachments, node string) {
+	existing, _ := client.VolumeAttachments.On(p.Client).Lookup(ctx, client.AttachmentsByNode, node)
+	for _, attachment := range existing {
+		v, _ := optional(ctx, p.Env, client.PersistentVolumes, ptr.Deref(attachment.Spec.Source.PersistentVolumeName, ""))
+		if v != nil && v.Spec.CSI != nil {
+			into.add(attachment.Spec.Attacher, v.Spec.CSI.VolumeHandle)
 		}
 	}
 }
@@ -61,6 +77,7 @@ func (p volumeLimits) Filter(ctx context.Context, pod *scheduling.Pod, _ []*sche
 			return true
 		}
 		attached := attachments{}
+		p.collectAttached(ctx, attached, node.Name)
 		for _, other := range node.Pods {
 			p.collect(ctx, attached, other.Pod)
 		}
