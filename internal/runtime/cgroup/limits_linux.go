@@ -14,8 +14,9 @@ import (
 const (
 	minShares, maxShares = 2, 262144
 	maxWeight            = 10000
-	periodMicros         = 100_000
-	minQuotaMicros       = 1000
+	// PeriodMicros is the time in which a group may use its quota of CPU.
+	PeriodMicros   = 100_000
+	minQuotaMicros = 1000
 )
 
 // A setting is one write to a control file.
@@ -50,15 +51,30 @@ func (g Group) KillTogether() error {
 	return nil
 }
 
+// Shares is the weight of a CPU request, in the units of cgroup v1.
+func Shares(requestMillis int64) int64 {
+	return min(max(min(requestMillis, maxShares)*1024/1000, minShares), maxShares)
+}
+
+// QuotaMicros is the time that a CPU limit allows in each period.
+func QuotaMicros(limitMillis int64) int64 {
+	return max(limitMillis*(PeriodMicros/1000), minQuotaMicros)
+}
+
+// AccountsSwap reports whether a group that exists can have its swap limited.
+func (g Group) AccountsSwap() bool {
+	return len(words(g.file("memory", "memory.swap.max"))) > 0 || len(words(g.file("memory", "memory.memsw.limit_in_bytes"))) > 0
+}
+
 func settings(unified bool, r runtime.Resources) []setting {
-	shares := min(max(min(r.CPURequestMillis, maxShares)*1024/1000, minShares), maxShares)
+	shares := Shares(r.CPURequestMillis)
 	limitsCPU, limitsMemory := r.CPULimitMillis > 0, r.MemoryLimitBytes > 0
 	quota, memory := "-1", "-1"
 	if unified {
 		quota, memory = "max", "max"
 	}
 	if limitsCPU {
-		quota = decimal(max(r.CPULimitMillis*(periodMicros/1000), minQuotaMicros))
+		quota = decimal(QuotaMicros(r.CPULimitMillis))
 	}
 	if limitsMemory {
 		memory = decimal(r.MemoryLimitBytes)
@@ -66,7 +82,7 @@ func settings(unified bool, r runtime.Resources) []setting {
 	if unified {
 		return []setting{
 			{"cpu", "cpu.weight", decimal(1 + (shares-minShares)*(maxWeight-1)/(maxShares-minShares)), false},
-			{"cpu", "cpu.max", quota + " " + decimal(periodMicros), limitsCPU},
+			{"cpu", "cpu.max", quota + " " + decimal(PeriodMicros), limitsCPU},
 			{"memory", "memory.max", memory, limitsMemory},
 			{"memory", "memory.swap.max", "0", false},
 		}

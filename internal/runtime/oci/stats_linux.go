@@ -28,7 +28,7 @@ func (n *node) SandboxStats(ctx context.Context, id string, withDisk bool) (stat
 	// Without a cgroup, as while the sandbox stops, its files and its network can still be measured.
 	stats.Usage, _ = s.cgroup.Usage()
 	if !hostNetwork {
-		stats.Interfaces = interfacesOf(s.monitorPID)
+		stats.Interfaces = InterfacesOf(s.monitorPID)
 	}
 	for _, c := range n.containersOf(s) {
 		measured := runtime.ContainerStats{ID: c.id}
@@ -43,8 +43,8 @@ func (n *node) SandboxStats(ctx context.Context, id string, withDisk bool) (stat
 	return stats, ctx.Err()
 }
 
-// interfacesOf reads the counters in a process's network namespace.
-func interfacesOf(pid int) (found []runtime.InterfaceStats) {
+// InterfacesOf reads the counters in a process's network namespace.
+func InterfacesOf(pid int) (found []runtime.InterfaceStats) {
 	const transmitted, columns = 8, 16
 	table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/dev", pid))
 	for line := range strings.Lines(string(table)) {
