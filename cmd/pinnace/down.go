@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
-	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
 )
 
 // stopLimit is how long down lets the server stop its pods before it kills the server and cleans up itself.
@@ -61,7 +61,7 @@ func stopCluster(ctx context.Context, out io.Writer, dir datadir.Dir, finish fun
 		return err
 	}
 	// A server that was killed, or ended by SIGTERM, has left its pods running.
-	if err := oci.Teardown(dir.Node()); err != nil {
+	if err := cluster.TearDownNode(dir); err != nil {
 		return err
 	}
 	return finish()

@@ -38,7 +38,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
-	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, or none for no node")
+	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, cri for containerd, or none for no node")
 	f.kubelet.register(flags)
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
 	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")
@@ -64,7 +64,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
 
 	for name, values := range map[string][]string{
-		"runtime": {"auto", "oci", "none"}, "store": {cluster.StoreDisk, cluster.StoreMemory}, "log-level": {"debug", "info", "warn", "error"},
+		"runtime": {"auto", "oci", "cri", "none"}, "store": {cluster.StoreDisk, cluster.StoreMemory}, "log-level": {"debug", "info", "warn", "error"},
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}

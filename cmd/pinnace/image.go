@@ -22,6 +22,7 @@ func imageCommand() *cobra.Command {
 		Use: "image", Short: "Load, list and remove the node's images, whether it runs or not",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.PersistentFlags().String(endpointFlag, "", "containerd's `socket` (default the one that the node last ran on, if any)")
 	var tag string
 	load := &cobra.Command{
 		Use: "load FILE", Short: "Load a `docker save` or OCI archive; - is standard input",
@@ -55,12 +56,16 @@ func loadImages(cmd *cobra.Command, dir datadir.Dir, file, tag string) error {
 	if err := dir.Create(); err != nil {
 		return err
 	}
+	store, err := openImages(cmd, dir)
+	if err != nil {
+		return err
+	}
 	// The first interrupt lets the load clear up, and a second ends the process.
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	progress := newProgressLine()
-	images, err := image.NewStore(dir.Node()).Load(ctx, input, image.LoadOptions{Tag: tag, Progress: progress.show})
+	images, err := store.Load(ctx, input, image.LoadOptions{Tag: tag, Progress: progress.show})
 	if progress.end(); err != nil {
 		return fmt.Errorf("cannot load %s: %w", input.Name(), err)
 	}
@@ -110,7 +115,11 @@ func (p *progressLine) end() {
 func megabytes(n int64) string { return fmt.Sprintf("%.1f MB", float64(n)/1e6) }
 
 func listImages(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-	images, err := image.NewStore(dir.Node()).List()
+	store, err := openImages(cmd, dir)
+	if err != nil {
+		return err
+	}
+	images, err := store.List()
 	if err != nil {
 		return err
 	}
@@ -132,8 +141,12 @@ func listImages(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
 }
 
 func removeImages(cmd *cobra.Command, dir datadir.Dir, names []string) (failure error) {
+	store, err := openImages(cmd, dir)
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
-		if err := image.NewStore(dir.Node()).Remove(name); err != nil {
+		if err := store.Remove(name); err != nil {
 			failure = errors.Join(failure, err)
 		} else {
 			fmt.Fprintf(cmd.OutOrStdout(), "Removed %s\n", name)

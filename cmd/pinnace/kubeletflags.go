@@ -29,13 +29,14 @@ func (f *kubeletFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.labels, "node-labels", nil, "labels of the node, such as disk=ssd")
 	flags.StringSliceVar(&f.taints, "register-with-taints", nil, "taints of a new node, such as gpu=yes:NoSchedule")
 	f.fields = map[string]func() any{
-		"maxPods":              ifGiven(flags, flags.Int32, "max-pods", "the most pods that the node runs (default 110)"),
-		"staticPodPath":        ifGiven(flags, flags.String, "pod-manifest-path", "a `folder` or file of static pods"),
-		"providerID":           ifGiven(flags, flags.String, "provider-id", "the node's `ID` at its cloud provider"),
-		"clusterDomain":        ifGiven(flags, flags.String, "cluster-domain", "the DNS `domain` of Services (default cluster.local)"),
-		"clusterDNS":           ifGiven(flags, flags.StringSlice, "cluster-dns", "name servers for pods, in place of the built-in one"),
-		"resolvConf":           ifGiven(flags, flags.String, "resolv-conf", "the `file` on which pods' resolv.conf builds (default /etc/resolv.conf)"),
-		"allowedUnsafeSysctls": ifGiven(flags, flags.StringSlice, "allowed-unsafe-sysctls", "further sysctls that pods may set, such as net.core.*"),
+		"maxPods":                  ifGiven(flags, flags.Int32, "max-pods", "the most pods that the node runs (default 110)"),
+		"staticPodPath":            ifGiven(flags, flags.String, "pod-manifest-path", "a `folder` or file of static pods"),
+		"containerRuntimeEndpoint": ifGiven(flags, flags.String, endpointFlag, "containerd's `socket`, for --runtime cri (default unix:///run/containerd/containerd.sock)"),
+		"providerID":               ifGiven(flags, flags.String, "provider-id", "the node's `ID` at its cloud provider"),
+		"clusterDomain":            ifGiven(flags, flags.String, "cluster-domain", "the DNS `domain` of Services (default cluster.local)"),
+		"clusterDNS":               ifGiven(flags, flags.StringSlice, "cluster-dns", "name servers for pods, in place of the built-in one"),
+		"resolvConf":               ifGiven(flags, flags.String, "resolv-conf", "the `file` on which pods' resolv.conf builds (default /etc/resolv.conf)"),
+		"allowedUnsafeSysctls":     ifGiven(flags, flags.StringSlice, "allowed-unsafe-sysctls", "further sysctls that pods may set, such as net.core.*"),
 	}
 }
 

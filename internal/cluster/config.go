@@ -34,6 +34,7 @@ const (
 const (
 	RuntimeAuto = "auto"
 	RuntimeOCI  = "oci"
+	RuntimeCRI  = "cri"
 	RuntimeNone = "none"
 )
 
@@ -47,7 +48,7 @@ type Config struct {
 	Listen string
 	// Release chooses the version, gates and APIs.
 	Release release.Options
-	// Runtime runs the pods of this machine's node: "auto", "oci" or "none". Empty means none.
+	// Runtime runs the pods of this machine's node: "auto", "oci", "cri" or "none". Empty means none.
 	Runtime string
 	// Settings configure this machine's node, as they would a kubelet. Nil means the defaults.
 	Settings *nodeconfig.Settings
@@ -125,8 +126,8 @@ func (c *Config) settings() (kinds.Settings, error) {
 	if c.Store != StoreMemory && c.Store != StoreDisk {
 		return settings, fmt.Errorf("--store %s is not available: choose %s or %s", c.Store, StoreDisk, StoreMemory)
 	}
-	if c.Runtime != RuntimeAuto && c.Runtime != RuntimeOCI && c.Runtime != RuntimeNone {
-		return settings, fmt.Errorf("--runtime %s is not available: choose %s, %s or %s", c.Runtime, RuntimeAuto, RuntimeOCI, RuntimeNone)
+	if c.Runtime != RuntimeAuto && c.Runtime != RuntimeOCI && c.Runtime != RuntimeCRI && c.Runtime != RuntimeNone {
+		return settings, fmt.Errorf("--runtime %s is not available: choose %s, %s, %s or %s", c.Runtime, RuntimeAuto, RuntimeOCI, RuntimeCRI, RuntimeNone)
 	}
 	if c.EventTTL < 0 {
 		return settings, fmt.Errorf("--event-ttl %s is negative: give a duration such as 1h", c.EventTTL)

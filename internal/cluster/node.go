@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -17,7 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent"
 	"github.com/pinnace-k8s/pinnace/internal/agent/host"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
-	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/cri"
 )
 
 const (
@@ -50,8 +49,8 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 		switch {
 		case err == nil:
 			machines = append(machines, machine)
-		case c.config.Runtime == RuntimeOCI:
-			return fmt.Errorf("--runtime oci: %w", err)
+		case c.config.Runtime != RuntimeAuto || errors.Is(err, cri.ErrInUse):
+			return fmt.Errorf("--runtime %s: %w", c.config.Runtime, err)
 		default:
 			c.note(fmt.Sprintf("pods are only simulated, and run no process: %v", err))
 			if machines, err = simulated.Machines(max(c.config.SimNodes, 1), c.config.SimShape, c.queues, c.config.Clock); err != nil {
@@ -71,7 +70,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 
 // openHost makes this machine a node.
 func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
-	runtime, err := c.openRuntime()
+	runtime, err := c.openRuntime(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -93,37 +92,6 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 		c.nodes.hostName = name
 	}
 	return machine, err
-}
-
-func (c *Cluster) openRuntime() (oci.Runtime, error) {
-	if c.config.Dir == "" {
-		return nil, errors.New("real containers need a data folder")
-	}
-	// Warnings from the opening are for whoever starts the cluster. Later ones have only the log.
-	var mu sync.Mutex
-	tell := c.note
-	runtime, err := oci.Open(oci.Config{
-		Dir: c.config.Dir.Node(), PodRange: c.config.ClusterCIDR, Version: strings.TrimPrefix(c.release.Info().GitVersion, "v"),
-		Warn: func(message string) {
-			mu.Lock()
-			defer mu.Unlock()
-			tell(message)
-		},
-	})
-	mu.Lock()
-	tell = func(message string) { c.log.Warn(message) }
-	mu.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	c.onClose(func() error {
-		sandboxes, err := runtime.ListSandboxes(context.Background())
-		if err = errors.Join(err, runtime.Close()); c.nodes.tearDown || err == nil && len(sandboxes) == 0 {
-			err = errors.Join(err, oci.Teardown(c.config.Dir.Node()))
-		}
-		return err
-	})
-	return runtime, nil
 }
 
 func (c *Cluster) listenForPods(gateway netip.Addr) (err error) {

@@ -10,6 +10,7 @@ import (
 
 // honoured are the fields whose value changes what Pinnace does.
 var honoured = []string{
+	"containerRuntimeEndpoint",
 	"featureGates",
 	"runOnce",
 }

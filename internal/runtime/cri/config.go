@@ -28,6 +28,9 @@ const (
 	addressesDir = "addresses"
 )
 
+// ErrInUse means that the node cannot change its runtime now.
+var ErrInUse = errors.New("this node's pods run in the containerd")
+
 // Config configures the runtime.
 type Config struct {
 	// Dir is the node's folder. Only one process may have a runtime open on it.
@@ -89,5 +92,5 @@ func Unbind(dir string) error {
 }
 
 func (b Binding) inUse() error {
-	return fmt.Errorf("this node's pods run in the containerd at %s: start with --runtime cri and that endpoint, or stop them with `pinnace down`", b.Endpoint)
+	return fmt.Errorf("%w at %s: start with --runtime cri and that endpoint, or stop them with `pinnace down`", ErrInUse, b.Endpoint)
 }
