@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/stats"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
@@ -24,6 +25,7 @@ type node struct {
 	instant  bool
 	client   client.Interface
 	events   *events.Recorder
+	rates    stats.Rates
 
 	mu         sync.Mutex
 	workers    map[types.UID]*worker

@@ -20,6 +20,7 @@ func (a *Agent) Handler(nodeName string) http.Handler {
 	mux.HandleFunc("GET /healthz", n.serveHealth)
 	mux.HandleFunc("GET /pods", n.servePods)
 	mux.HandleFunc("GET /pods/{$}", n.servePods)
+	n.addUsageRoutes(mux)
 	for path, page := range a.Pages {
 		mux.Handle("GET "+path, page)
 	}

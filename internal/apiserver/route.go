@@ -47,12 +47,12 @@ func (s *server) paths() []string {
 }
 
 func (s *server) routeResource(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) {
-	kind := s.Registry.Catalog().ByResource(schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource})
+	kind, computed := s.kindAt(schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource})
 	if kind == nil {
 		s.notServed(w, r, info)
 		return
 	}
-	c := &call{server: s, w: w, r: r, verb: info.Verb, format: format{mediaType: mediaJSON}}
+	c := &call{server: s, w: w, r: r, verb: info.Verb, computed: computed, format: format{mediaType: mediaJSON}}
 	err := c.locate(kind, info)
 	if err == nil {
 		if kind.Deprecation != "" {
@@ -83,11 +83,12 @@ func (s *server) notServed(w http.ResponseWriter, r *http.Request, info *request
 // call is one request for a resource.
 type call struct {
 	*server
-	w      http.ResponseWriter
-	r      *http.Request
-	verb   string
-	target registry.Target
-	format format
+	w        http.ResponseWriter
+	r        *http.Request
+	verb     string
+	target   registry.Target
+	format   format
+	computed *Computed // nil for a kind of the catalog
 }
 
 // locate finds the target, and refuses a path whose scope does not fit the kind.
@@ -131,7 +132,9 @@ func (c *call) serve(info *request.RequestInfo) error {
 	if err != nil {
 		return err
 	}
-	c.format = format
+	if c.format = format; c.computed != nil {
+		return c.readComputed()
+	}
 	switch c.verb {
 	case "get":
 		return c.get()

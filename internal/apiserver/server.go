@@ -44,6 +44,7 @@ type Config struct {
 	Authenticator authenticator.Request
 	Authorizer    authorizer.Authorizer
 	Discovery     *discovery.Handler
+	Computed      []Computed
 	// Routes serve further paths. One that ends in a slash also serves all below it.
 	Routes map[string]http.Handler
 	// Streams are keyed like "pods/log".

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver"
+	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/telemetry"
 	"github.com/pinnace-k8s/pinnace/internal/audit"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
@@ -52,6 +53,7 @@ type Cluster struct {
 	client    client.Interface // acts as the API server itself
 	api       apiserver.Config // filled in by the steps before serve
 	aggregate apiserver.Filter // passes requests on to the servers of APIServices
+	proxy     *proxy.Proxy
 	server    *http.Server
 	serving   atomic.Bool
 	auditor   *audit.Auditor // nil if there is no audit
@@ -102,6 +104,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.setUpAdmission,
 		c.seed,
 		c.startAggregation,
+		c.serveResourceMetrics,
 		c.bootstrap,
 		c.startFairness,
 		c.startScheduler,

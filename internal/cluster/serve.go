@@ -132,6 +132,7 @@ func (c *Cluster) addProxies() {
 		Kubelets:  c.newTransport(&tls.Config{InsecureSkipVerify: true, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity() }}),
 		Workloads: c.newTransport(&tls.Config{InsecureSkipVerify: true}),
 	}
+	c.proxy = p
 	streams := c.api.Streams
 	streams["pods/log"], streams["pods/proxy"], streams["services/proxy"], streams["nodes/proxy"] = p.Logs, p.Pod, p.Service, p.Node
 	streams["pods/exec"], streams["pods/attach"], streams["pods/portforward"] = p.Exec, p.Attach, p.PortForward

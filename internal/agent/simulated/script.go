@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
@@ -25,6 +26,8 @@ const (
 	ExitCode  = prefix + "exit-code"  // 0 to 255
 	Crashes   = prefix + "crashes"    // how many runs exit at once with code 1, or "always"
 	StopTime  = prefix + "stop-time"  // a duration, or "forever"
+	CPU       = prefix + "cpu"        // a quantity, such as "250m"
+	Memory    = prefix + "memory"     // a quantity, such as "64Mi"
 	FailPull  = prefix + "fail-pull"  // "true" or "false"
 	FailProbe = prefix + "fail-probe" // any of "startup", "liveness" and "readiness", with commas between
 )
@@ -45,12 +48,13 @@ const (
 
 // script is what the annotations say about one container. Nil and zero mean the default.
 type script struct {
-	runTime    *time.Duration
-	exitCode   *int
-	crashes    int
-	stopTime   time.Duration
-	failPull   bool
-	failProbes []string
+	runTime     *time.Duration
+	exitCode    *int
+	crashes     int
+	stopTime    time.Duration
+	cpu, memory resource.Quantity
+	failPull    bool
+	failProbes  []string
 }
 
 func (s *script) set(annotation, value string) (err error) {
@@ -74,6 +78,10 @@ func (s *script) set(annotation, value string) (err error) {
 		} else if s.crashes, err = strconv.Atoi(value); err != nil || s.crashes < 0 {
 			return errors.New(`want a count or "always"`)
 		}
+	case CPU:
+		s.cpu, err = parseAmount(value, "250m")
+	case Memory:
+		s.memory, err = parseAmount(value, "64Mi")
 	case FailPull:
 		if s.failPull, err = strconv.ParseBool(value); err != nil {
 			return errors.New(`want "true" or "false"`)
@@ -86,7 +94,7 @@ func (s *script) set(annotation, value string) (err error) {
 			}
 		}
 	default:
-		return errors.New("want run-time, exit-code, crashes, stop-time, fail-pull or fail-probe after the slash")
+		return errors.New("want run-time, exit-code, crashes, stop-time, cpu, memory, fail-pull or fail-probe after the slash")
 	}
 	return err
 }
@@ -100,6 +108,14 @@ func parseDuration(value string) (time.Duration, error) {
 		return 0, errors.New(`want a duration such as 1m30s, or "forever"`)
 	}
 	return duration, nil
+}
+
+func parseAmount(value, example string) (resource.Quantity, error) {
+	amount, err := resource.ParseQuantity(value)
+	if err != nil || amount.Sign() < 0 {
+		return resource.Quantity{}, fmt.Errorf("want an amount such as %s", example)
+	}
+	return amount, nil
 }
 
 // scriptKeys returns the pod's scripting annotations, each general one before those for one container.
@@ -158,7 +174,7 @@ func fate(pod *corev1.Pod, container string, attempt int) sim.Fate {
 	if attempt < s.crashes {
 		return sim.Fate{ExitCode: 1}
 	}
-	f := sim.Fate{RunTime: sim.Forever, StopTime: s.stopTime, ExitCode: ptr.Deref(s.exitCode, 0)}
+	f := sim.Fate{RunTime: sim.Forever, StopTime: s.stopTime, ExitCode: ptr.Deref(s.exitCode, 0), CPUMillis: s.cpu.MilliValue(), MemoryBytes: s.memory.Value()}
 	batch := m.Role == lifecycle.Main && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
 	if batch || m.Role == lifecycle.Init {
 		f.StopCode = codeTerminated // work that was cut short must not count as done

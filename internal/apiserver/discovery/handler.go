@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
 
@@ -29,6 +30,7 @@ type Handler struct {
 
 	mu      sync.Mutex
 	remote  []Version
+	added   []*kinds.Kind
 	catalog *registry.Catalog // that groups was made from
 	groups  []group
 }
@@ -43,11 +45,18 @@ func (h *Handler) SetRemote(versions []Version) {
 	h.remote, h.catalog = versions, nil
 }
 
+// Add lists a kind that is served here, although it is not in the catalog.
+func (h *Handler) Add(kind *kinds.Kind) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.added, h.catalog = append(h.added, kind), nil
+}
+
 func (h *Handler) current() []group {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if catalog := h.registry.Catalog(); catalog != h.catalog {
-		h.catalog, h.groups = catalog, arrange(catalog, h.remote)
+		h.catalog, h.groups = catalog, arrange(slices.Concat(catalog.Kinds(), h.added), h.remote)
 	}
 	return h.groups
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/pinnace-k8s/pinnace/internal/registry"
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
 // Version is one served version of a group.
@@ -23,10 +23,10 @@ type Version struct {
 // group is the versions of one group, the preferred one first.
 type group []*Version
 
-// arrange sorts the catalog's versions and the remote ones, which take precedence, into groups.
-func arrange(catalog *registry.Catalog, remote []Version) []group {
+// arrange sorts the kinds' versions and the remote ones, which take precedence, into groups.
+func arrange(local []*kinds.Kind, remote []Version) []group {
 	versions := map[schema.GroupVersion]*Version{}
-	for _, kind := range catalog.Kinds() {
+	for _, kind := range local {
 		v := versions[kind.GroupVersion]
 		if v == nil {
 			v = &Version{GroupVersion: kind.GroupVersion}

@@ -14,7 +14,7 @@ import (
 
 // askAgent passes a request for a pod's subresource on to a route of its node.
 func (p *Proxy) askAgent(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, subresource string, route *url.URL) error {
-	agent, err := p.agentOf(r.Context(), pod.Spec.NodeName)
+	agent, err := p.AgentOf(r.Context(), pod.Spec.NodeName)
 	if err != nil {
 		return err
 	}

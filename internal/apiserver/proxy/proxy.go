@@ -129,7 +129,8 @@ func (p *Proxy) admit(r *http.Request, t registry.Target, path string, options r
 	return p.Registry.AdmitStream(r.Context(), t, options)
 }
 
-func (p *Proxy) agentOf(ctx context.Context, name string) (http.Handler, error) {
+// AgentOf returns the routes of a node, be it in this process or on another machine.
+func (p *Proxy) AgentOf(ctx context.Context, name string) (http.Handler, error) {
 	if agent := p.Local(name); agent != nil {
 		return agent, nil
 	}
