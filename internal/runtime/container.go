@@ -39,7 +39,9 @@ type ContainerConfig struct {
 	Resources Resources
 	// OOMScoreAdj is raised to the lowest value that the runtime may set.
 	OOMScoreAdj int
-	Security    Security
+	// SingleProcessOOMKill spares the container's other processes when one is killed for want of memory.
+	SingleProcessOOMKill bool
+	Security             Security
 }
 
 // LogConfig says where a container's output goes. Each line of the file is in CRI's format,

@@ -25,9 +25,16 @@ type SandboxConfig struct {
 	SharePID bool
 	// Sysctls are set in the pod's namespaces, by names such as "net.core.somaxconn".
 	Sysctls map[string]string
+	// Users are the ids on the host of the pod's users and groups, from 0 up. Zero means no user namespace.
+	Users IDRange
+	// QOSClass is that of the pod's status. Empty means Guaranteed.
+	QOSClass string
 	// Resources limit the containers together.
 	Resources Resources
 }
+
+// An IDRange is a run of user or group ids.
+type IDRange struct{ First, Count uint32 }
 
 // DNSConfig is the content of resolv.conf.
 type DNSConfig struct {
@@ -51,4 +58,8 @@ type Resources struct {
 	CPURequestMillis int64
 	CPULimitMillis   int64
 	MemoryLimitBytes int64
+	// PIDLimit counts processes and their threads.
+	PIDLimit int64
+	// CPUs and MemoryNodes pin to lists such as "0-2,5". Empty leaves the pinning as it is.
+	CPUs, MemoryNodes string
 }

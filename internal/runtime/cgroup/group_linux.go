@@ -15,7 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Group names a control group, which need not exist. It can be stored as JSON.
+// A Group names a control group, which need not exist. It can be stored as JSON. The zero value, and all that is
+// inside it, is none: it holds no process and limits nothing.
 type Group struct {
 	// Unified is true on cgroup v2.
 	Unified bool
@@ -26,8 +27,22 @@ type Group struct {
 	Path string
 }
 
+// IsNone reports whether this is the zero value.
+func (g Group) IsNone() bool { return len(g.Dirs) == 0 }
+
+// Has reports whether the group exists, and has the controller.
+func (g Group) Has(controller string) bool {
+	if g.Unified {
+		return slices.Contains(words(g.file("", "cgroup.controllers")), controller)
+	}
+	return unix.Access(g.file(controller, "cgroup.procs"), unix.F_OK) == nil
+}
+
 // Child names a group inside g.
 func (g Group) Child(name string) Group {
+	if g.IsNone() {
+		return g
+	}
 	child := Group{Unified: g.Unified, Dirs: make(map[string]string, len(g.Dirs)), Path: path.Join(g.Path, name)}
 	for controller, dir := range g.Dirs {
 		child.Dirs[controller] = filepath.Join(dir, name)
@@ -35,9 +50,13 @@ func (g Group) Child(name string) Group {
 	return child
 }
 
+// file is empty if the controller is not mounted.
 func (g Group) file(controller, name string) string {
 	if g.Unified {
 		controller = ""
+	}
+	if g.Dirs[controller] == "" {
+		return ""
 	}
 	return filepath.Join(g.Dirs[controller], name)
 }
@@ -78,7 +97,7 @@ func enableControllers(dir string) error {
 	control := filepath.Join(dir, "cgroup.subtree_control")
 	available, enabled := words(filepath.Join(dir, "cgroup.controllers")), words(control)
 	// Memory goes first: it is refused while the group has processes, where the others would make it threaded.
-	for _, name := range []string{"memory", "cpu", "pids"} {
+	for _, name := range []string{"memory", "cpu", "pids", "cpuset"} {
 		if slices.Contains(available, name) && !slices.Contains(enabled, name) {
 			if err := write(control, "+"+name); err != nil {
 				return err

@@ -1,7 +1,6 @@
 package cgroup
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,10 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	systemd "github.com/coreos/go-systemd/v22/dbus"
-	"github.com/godbus/dbus/v5"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
@@ -100,7 +96,7 @@ func Home(scope string) (Group, error) {
 		return g, err
 	}
 	ours := delegated(g)
-	if _, err := os.Stat("/run/systemd/system"); err == nil && !ours {
+	if hasSystemd() && !ours {
 		ours = true
 		if g, err = enterScope(scope + ".scope"); err != nil {
 			return Group{}, fmt.Errorf("get a cgroup from systemd: %w; start Pinnace with `systemd-run --scope -p Delegate=yes`", err)
@@ -120,7 +116,13 @@ func delegated(g Group) bool {
 	if path.Base(g.Path) == leafName {
 		g = g.Child("..")
 	}
+	if strings.HasPrefix(path.Base(g.Path), userScopePrefix) {
+		return true
+	}
 	_, err := unix.Getxattr(g.Dirs[""], "trusted.delegate", nil)
+	if err != nil { // Only root sees that one.
+		_, err = unix.Getxattr(g.Dirs[""], "user.delegate", nil)
+	}
 	// A user's own systemd is itself delegated, but manages what is below it.
 	return err == nil && !strings.HasPrefix(path.Base(g.Path), "user@")
 }
@@ -141,41 +143,4 @@ func vacate(g Group) error {
 		}
 	}
 	return err
-}
-
-// enterScope moves the process into a transient scope, which systemd removes when its last process ends.
-func enterScope(unit string) (Group, error) {
-	// The scope is still there if an earlier process left pods running.
-	existing := Group{Unified: true, Dirs: map[string]string{"": mountPoint}, Path: "/"}.Child("system.slice").Child(unit)
-	if existing.Child(leafName).Enter() == nil {
-		return Current()
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	conn, err := systemd.NewSystemdConnectionContext(ctx)
-	if err != nil {
-		return Group{}, err
-	}
-	defer conn.Close()
-	result := make(chan string, 1)
-	_, err = conn.StartTransientUnitContext(ctx, unit, "replace", []systemd.Property{
-		systemd.PropDescription("Pinnace node"),
-		systemd.PropSlice("system.slice"),
-		systemd.PropPids(uint32(os.Getpid())),
-		{Name: "Delegate", Value: dbus.MakeVariant(true)},
-		{Name: "TasksMax", Value: dbus.MakeVariant(^uint64(0))},
-		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
-	}, result)
-	if err != nil {
-		return Group{}, err
-	}
-	select {
-	case outcome := <-result:
-		if outcome != "done" {
-			return Group{}, fmt.Errorf("starting %s: %s", unit, outcome)
-		}
-		return Current()
-	case <-ctx.Done():
-		return Group{}, ctx.Err()
-	}
 }

@@ -28,7 +28,7 @@ type setting struct {
 
 // Limit sets the group's limits.
 func (g Group) Limit(resources runtime.Resources) error {
-	for _, s := range settings(g.Unified, resources) {
+	for _, s := range append(settings(g.Unified, resources), commonSettings(resources)...) {
 		err := write(g.file(s.controller, s.file), s.value)
 		switch {
 		case err == nil, errors.Is(err, fs.ErrNotExist) && !s.required:
@@ -95,6 +95,21 @@ func settings(unified bool, r runtime.Resources) []setting {
 		{"memory", "memory.limit_in_bytes", memory, limitsMemory},
 		{"memory", "memory.memsw.limit_in_bytes", memory, false},
 	}
+}
+
+// commonSettings are those that v1 and v2 spell alike.
+func commonSettings(r runtime.Resources) []setting {
+	list := []setting{{"pids", "pids.max", "max", false}}
+	if r.PIDLimit > 0 {
+		list[0].value, list[0].required = decimal(r.PIDLimit), true
+	}
+	if r.CPUs != "" {
+		list = append(list, setting{"cpuset", "cpuset.cpus", r.CPUs, true})
+	}
+	if r.MemoryNodes != "" {
+		list = append(list, setting{"cpuset", "cpuset.mems", r.MemoryNodes, true})
+	}
+	return list
 }
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }

@@ -14,12 +14,13 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 const (
 	whiteoutPrefix = ".wh."
 	opaqueMarker   = ".wh..wh..opq"
-	opaqueXattr    = "trusted.overlay.opaque"
 	// Beyond this many files, one sync of the whole file system is quicker than one for each.
 	maxSingleSyncs = 32
 )
@@ -31,8 +32,16 @@ func canUnpack() error {
 	return nil
 }
 
+// opaqueXattr is the one that overlayfs reads, which differs in a user namespace.
+func opaqueXattr() string {
+	if userns.Nested() {
+		return "user.overlay.opaque"
+	}
+	return "trusted.overlay.opaque"
+}
+
 func isOpaque(dir string) bool {
-	_, err := unix.Lgetxattr(dir, opaqueXattr, nil)
+	_, err := unix.Lgetxattr(dir, opaqueXattr(), nil)
 	return err == nil
 }
 
@@ -152,7 +161,7 @@ func isWhiteout(info fs.FileInfo) bool {
 	return info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0
 }
 
-func makeOpaque(dir string) error { return unix.Lsetxattr(dir, opaqueXattr, []byte("y"), 0) }
+func makeOpaque(dir string) error { return unix.Lsetxattr(dir, opaqueXattr(), []byte("y"), 0) }
 
 // whiteOut hides a file of the layers below. It never hides one of the same layer.
 func whiteOut(file string) error {
@@ -198,7 +207,9 @@ func (u *unpacker) create(file string, header *tar.Header, content io.Reader) er
 	default:
 		err = fmt.Errorf("unknown type %q", header.Typeflag)
 	}
-	if err != nil {
+	if isDevice := header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock; isDevice && errors.Is(err, unix.EPERM) && userns.Nested() {
+		return nil // No container could open it anyway.
+	} else if err != nil {
 		return err
 	}
 	return setAttributes(file, header)
@@ -230,7 +241,9 @@ func (u *unpacker) link(header *tar.Header) error {
 
 // setAttributes changes the owner first, since that clears set-user-ID bits and file capabilities.
 func setAttributes(file string, header *tar.Header) error {
-	if err := unix.Lchown(file, header.Uid, header.Gid); err != nil {
+	if err := unix.Lchown(file, header.Uid, header.Gid); errors.Is(err, unix.EINVAL) && userns.Nested() {
+		header.Mode &^= unix.S_ISUID | unix.S_ISGID // A rootless node lacks this owner, so the file stays root's.
+	} else if err != nil {
 		return fmt.Errorf("give it to %d:%d: %w", header.Uid, header.Gid, err)
 	}
 	if header.Typeflag != tar.TypeSymlink {

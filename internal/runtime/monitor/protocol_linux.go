@@ -62,6 +62,8 @@ type Start struct {
 	Stdin, StdinOnce, TTY bool
 	// SharesPIDs says that the end of the container's first process does not end its others.
 	SharesPIDs bool
+	// RootID is the id on the host of the container's root.
+	RootID int
 	// OOMFile is the cgroup file with an oom_kill line.
 	OOMFile string
 

@@ -115,6 +115,11 @@ func runcError(log string, code int) error {
 func (r *reaper) detach(c *Start, stdio [3]uintptr, verb string, args ...string) (pid int, exit chan int, err error) {
 	pidFile := r.scratchFile(c)
 	defer os.Remove(pidFile)
+	for _, fd := range stdio {
+		if c.RootID != 0 && fd > uintptr(unix.Stderr) { // A program may open its pipes anew, as /dev/stdout.
+			_ = unix.Fchown(int(fd), c.RootID, c.RootID)
+		}
+	}
 	r.mu.Lock()
 	r.detaching++
 	r.mu.Unlock()

@@ -45,7 +45,7 @@ func (n *node) adoptSandbox(s *sandbox, strays func() map[string]int) error {
 		s.monitorPID = strays()[s.dir]
 		return n.discardUnrecorded(s)
 	}
-	s.cgroup, s.stopped = n.podCgroup(s.record.CgroupHome, s.id), !s.record.Ready
+	s.cgroup, s.stopped = n.podCgroup(s.record.CgroupHome, s.record.Tier, s.id), !s.record.Ready
 	var live map[string]monitor.Status
 	if s.record.Ready {
 		if err := n.reconnect(s); err != nil {
@@ -132,7 +132,9 @@ func (n *node) adoptContainers(s *sandbox, live map[string]monitor.Status) error
 func (n *node) discardUnrecorded(s *sandbox) error {
 	failure := n.dismantle(s)
 	for _, home := range n.recordedHomes() {
-		failure = errors.Join(failure, n.podCgroup(home, s.id).Remove())
+		for _, tier := range []string{guaranteedTier, burstableTier, bestEffortTier} {
+			failure = errors.Join(failure, n.podCgroup(home, tier, s.id).Remove())
+		}
 	}
 	entries, _ := os.ReadDir(filepath.Join(s.dir, containersDir))
 	for _, entry := range entries {

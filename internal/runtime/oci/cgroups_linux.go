@@ -29,7 +29,7 @@ func (n *node) cgroupHome() (cgroup.Group, error) {
 			return home, err
 		}
 	}
-	if err := home.Child(n.name).Create(); err != nil {
+	if err := n.createTiers(home); err != nil {
 		return home, err
 	}
 	n.home = &home
@@ -39,9 +39,4 @@ func (n *node) cgroupHome() (cgroup.Group, error) {
 func (n *node) recordedHomes() (homes []cgroup.Group) {
 	_ = monitor.ReadRecord(n.path(homesFile), &homes) // Only a power cut damages it, and that removes the groups too.
 	return homes
-}
-
-// podCgroup goes through the node's name, so that a copy of the data folder never claims the original's pods.
-func (n *node) podCgroup(home cgroup.Group, sandboxID string) cgroup.Group {
-	return home.Child(n.name).Child(sandboxID)
 }

@@ -137,7 +137,8 @@ func (n *node) release(c *container) error {
 	if _, err := os.Stat(c.bundle()); err != nil {
 		return nil
 	}
-	if err := errors.Join(c.cgroup.Remove(), unmount(filepath.Join(c.bundle(), rootDir))); err != nil {
+	root := filepath.Join(c.bundle(), rootDir)
+	if err := errors.Join(endProcesses(c.cgroup, root), c.sandbox.leavePorch(c.id), unmount(root), unmount(filepath.Join(c.bundle(), layersDir))); err != nil {
 		return err
 	}
 	return errors.Join(n.images.Release(c.id), os.RemoveAll(c.bundle()))
@@ -232,8 +233,8 @@ func (n *node) UpdateContainer(_ context.Context, id string, resources runtime.R
 		return fmt.Errorf("container %s is not running", id)
 	}
 	record := c.record
-	if err := c.cgroup.Limit(resources); err != nil {
-		return errors.Join(err, c.cgroup.Limit(record.Resources))
+	if err := n.limit(c.cgroup, resources); err != nil {
+		return errors.Join(err, n.limit(c.cgroup, record.Resources))
 	}
 	record.Resources = resources
 	n.mu.Lock()

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 const (
@@ -43,6 +44,9 @@ func mountRoot(bundle string, layers []string) error {
 		paths = append(paths, fmt.Sprintf("/proc/self/fd/%d", fd))
 	}
 	options := fmt.Sprintf("index=off,upperdir=%s,workdir=%s,lowerdir=%s", paths[0], paths[1], strings.Join(paths[2:], ":"))
+	if userns.Nested() {
+		options += ",userxattr"
+	}
 	if len(options) > os.Getpagesize()-16 {
 		return fmt.Errorf("the image has %d layers, more than overlayfs can mount: build it with fewer", len(layers))
 	}
@@ -52,7 +56,7 @@ func mountRoot(bundle string, layers []string) error {
 		err = unix.Mount("overlay", root, "overlay", 0, options)
 	}
 	if err != nil {
-		return fmt.Errorf("mount the image with overlayfs: %w; `dmesg` tells why, and a --dir on ext4, XFS or Btrfs is known to work", err)
+		return fmt.Errorf("mount the image with overlayfs: %w; `dmesg` tells why. A --dir on ext4, XFS or Btrfs is known to work, and without root Linux 5.11 is needed", err)
 	}
 	return nil
 }

@@ -11,18 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 // preflight returns the path of runc, or every reason why containers cannot run here, each with its cure.
 func preflight(dataDir string) (string, error) {
-	runc, missing := findRunc()
+	runc, missing := FindRunc()
 	if err := checkPrivileges(); err != nil {
 		return "", errors.Join(err, missing) // The other checks would only fail for the same reason.
 	}
 	return runc, errors.Join(missing, checkOverlay(dataDir), checkCgroups(runc))
 }
 
-func findRunc() (string, error) {
+// FindRunc returns the path of runc or crun.
+func FindRunc() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -74,6 +76,9 @@ func checkOverlay(dataDir string) error {
 }
 
 func checkCgroups(runc string) error {
+	if userns.Nested() {
+		return nil // A rootless node can do without.
+	}
 	own, err := cgroup.Current()
 	if err == nil && own.Path == "" && strings.HasSuffix(runc, "/crun") {
 		return errors.New("crun cannot nest containers in this process's cgroups, whose paths differ between v1 hierarchies: install runc")

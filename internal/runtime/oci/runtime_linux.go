@@ -16,6 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 // The runtime's files, in the data folder:
@@ -42,8 +43,13 @@ type node struct {
 	// background counts the goroutines that Close waits for.
 	background sync.WaitGroup
 
-	homeMu sync.Mutex
-	home   *cgroup.Group
+	unenforced    runtime.Unenforced
+	podUsersError func() error
+
+	// homeMu also guards the limits of the node's own cgroups. It is taken before mu.
+	homeMu    sync.Mutex
+	home      *cgroup.Group
+	podsLimit runtime.Resources
 
 	// mu also guards the records and statuses of all sandboxes and containers.
 	mu         sync.Mutex
@@ -54,7 +60,7 @@ type node struct {
 }
 
 // Open adopts the pods that run in the folder. Where containers cannot run, its error gives causes and cures.
-// Until the first pod starts, it makes nothing outside the folder but the bridge.
+// Until the first pod starts, it makes nothing outside the folder but the bridge and, if rootless, its cgroup.
 func Open(config Config) (Runtime, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
@@ -69,6 +75,9 @@ func Open(config Config) (Runtime, error) {
 	// This folder tells Teardown that there is work to do.
 	if err := os.MkdirAll(n.path(sandboxesDir), 0o700); err != nil {
 		return nil, err
+	}
+	if n.podUsersError = sync.OnceValue(n.checkPodUsers); userns.Nested() {
+		n.findDelegation()
 	}
 	var warnings []string
 	if n.subnet, warnings, err = n.network.Up(); err != nil {

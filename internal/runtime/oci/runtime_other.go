@@ -9,7 +9,13 @@ import (
 
 // Open fails, and says why.
 func Open(Config) (Runtime, error) {
-	return nil, fmt.Errorf("containers need Linux, and this is %s: run Pinnace in a Linux virtual machine, or use --sim-nodes", runtime.GOOS)
+	_, err := FindRunc()
+	return nil, err
+}
+
+// FindRunc fails, and says why.
+func FindRunc() (string, error) {
+	return "", fmt.Errorf("containers need Linux, and this is %s: run Pinnace in a Linux virtual machine, or use --sim-nodes", runtime.GOOS)
 }
 
 // Teardown has nothing to do.

@@ -29,12 +29,17 @@ type sandboxRecord struct {
 	Hostname                                string
 	HostNetwork, HostPID, HostIPC, SharePID bool
 	CgroupHome                              cgroup.Group
+	Tier                                    string
+	CPURequestMillis                        int64
+	Users                                   runtime.IDRange
+	// Sysctls are set by each container of a pod with Users, as the kernel lets only that pod's root set some.
+	Sysctls map[string]string
 }
 
 type sandbox struct {
-	id, dir string
-	monitor monitor.Client
-	cgroup  cgroup.Group
+	id, dir, porch string
+	monitor        monitor.Client
+	cgroup         cgroup.Group
 	// monitorPID is 0 where the monitor was not reached; pausePID where there is no shared PID namespace.
 	monitorPID, pausePID int
 	watch                *monitor.Watch
@@ -51,7 +56,7 @@ type sandbox struct {
 
 func (n *node) newSandbox(id string) *sandbox {
 	dir := n.path(sandboxesDir, id)
-	return &sandbox{id: id, dir: dir, monitor: monitor.Client{Dir: dir}, lost: make(chan struct{})}
+	return &sandbox{id: id, dir: dir, porch: filepath.Join(porchParent, n.name, id), monitor: monitor.Client{Dir: dir}, lost: make(chan struct{})}
 }
 
 func (n *node) sandbox(id string) (*sandbox, error) {
@@ -68,7 +73,8 @@ func (n *node) RunSandbox(ctx context.Context, config runtime.SandboxConfig) (ru
 	s.record = sandboxRecord{
 		Sandbox:  runtime.Sandbox{SandboxMeta: config.SandboxMeta, ID: s.id, Ready: true, CreatedAt: time.Now()},
 		Hostname: config.Hostname, HostNetwork: config.HostNetwork, HostPID: config.HostPID, HostIPC: config.HostIPC,
-		SharePID: config.SharePID && !config.HostPID,
+		SharePID: config.SharePID && !config.HostPID, Users: config.Users,
+		Tier: tierOf(config.QOSClass), CPURequestMillis: config.Resources.CPURequestMillis,
 	}
 	if err := n.buildSandbox(ctx, s, config); err != nil {
 		if s.watch != nil {
@@ -78,6 +84,7 @@ func (n *node) RunSandbox(ctx context.Context, config runtime.SandboxConfig) (ru
 	}
 	state := s.record.Sandbox
 	n.register(s)
+	n.reweighTier(s)
 	return state, nil
 }
 
@@ -86,17 +93,20 @@ func (n *node) buildSandbox(ctx context.Context, s *sandbox, config runtime.Sand
 	if err != nil {
 		return err
 	}
+	if config.Users.Count > 0 {
+		s.record.Sysctls = config.Sysctls
+	}
 	if s.record.CgroupHome, err = n.cgroupHome(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Join(s.dir, containersDir), 0o700); err != nil {
 		return err
 	}
-	if s.monitorPID, err = s.monitor.Spawn(s.record.namespaceFlags()); err != nil {
+	if s.monitorPID, err = n.spawnMonitor(s); err != nil {
 		return err
 	}
-	s.cgroup = n.podCgroup(s.record.CgroupHome, s.id)
-	if err := createCgroup(s.cgroup, config.Resources); err != nil {
+	s.cgroup = n.podCgroup(s.record.CgroupHome, s.record.Tier, s.id)
+	if err := n.createCgroup(s.cgroup, config.Resources); err != nil {
 		return err
 	}
 	if err := s.writeSharedFiles(config.DNS); err != nil {
@@ -121,13 +131,6 @@ func (n *node) buildSandbox(ctx context.Context, s *sandbox, config runtime.Sand
 		}
 	}
 	return monitor.WriteRecord(filepath.Join(s.dir, sandboxFile), s.record)
-}
-
-func createCgroup(group cgroup.Group, resources runtime.Resources) error {
-	if err := group.Create(); err != nil {
-		return err
-	}
-	return group.Limit(resources)
 }
 
 // register lists a sandbox, and follows its monitor if it has one.
@@ -195,7 +198,15 @@ func (n *node) UpdateSandbox(_ context.Context, id string, resources runtime.Res
 			n.releaseOrWarn(c)
 		}
 	}
-	return s.cgroup.Limit(resources)
+	if err := n.limit(s.cgroup, resources); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	s.record.CPURequestMillis = resources.CPURequestMillis
+	record := s.record
+	n.mu.Unlock()
+	n.reweighTier(s)
+	return monitor.WriteRecord(filepath.Join(s.dir, sandboxFile), record)
 }
 
 func (n *node) StopSandbox(_ context.Context, id string) error {
@@ -228,6 +239,7 @@ func (n *node) stopSandbox(s *sandbox) error {
 	s.record.Ready, s.record.IPs = false, nil
 	record := s.record
 	n.mu.Unlock()
+	n.reweighTier(s)
 	if failure != nil {
 		return failure
 	}
@@ -245,7 +257,8 @@ func (n *node) dismantle(s *sandbox) error {
 			return err
 		}
 	}
-	return errors.Join(s.cgroup.Remove(), n.network.Detach(s.id), unmount(filepath.Join(s.dir, shmDir)))
+	pauseRoot := filepath.Join(s.dir, pauseID, monitor.BundleDir, rootDir)
+	return errors.Join(endProcesses(s.cgroup, pauseRoot), n.network.Detach(s.id), s.removePorch(), unmount(filepath.Join(s.dir, shmDir)))
 }
 
 // discardSandbox removes a sandbox that was never complete.

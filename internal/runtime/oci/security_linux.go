@@ -60,10 +60,19 @@ func ownCapabilities() capabilities {
 	return capabilities(sets[1].Effective)<<32 | capabilities(sets[0].Effective)
 }
 
-// chooseCapabilities applies ALL before single names, and additions before drops. It grants only what is available.
-func chooseCapabilities(security runtime.Security, available capabilities, warn func(string)) capabilities {
+// grantable are Pinnace's own capabilities, except that a new user namespace begins with all.
+func (s *sandbox) grantable() capabilities {
+	if s.record.Users.Count > 0 {
+		return 1<<len(capabilityNames) - 1
+	}
+	return ownCapabilities()
+}
+
+// chooseCapabilities applies ALL before single names, and additions before drops. ALL and the default set mean as much
+// as is available, but a capability that is asked for by name must be.
+func chooseCapabilities(security runtime.Security, available capabilities) (capabilities, error) {
 	if security.Privileged {
-		return available
+		return available, nil
 	}
 	isAll := func(name string) bool { return strings.EqualFold(name, "ALL") }
 	chosen := defaultCapabilities
@@ -72,22 +81,29 @@ func chooseCapabilities(security runtime.Security, available capabilities, warn 
 	} else if slices.ContainsFunc(security.AddCapabilities, isAll) {
 		chosen = available
 	}
+	for _, name := range slices.Concat(security.AddCapabilities, security.DropCapabilities) {
+		if !isAll(name) && capabilityNamed(name) == 0 {
+			return 0, fmt.Errorf("capability %s is unknown: use a name from capabilities(7), or ALL", name)
+		}
+	}
 	for _, name := range security.AddCapabilities {
 		if chosen |= capabilityNamed(name); !isAll(name) && !available.has(name) {
-			warn(fmt.Sprintf("capability %s is not granted, as it is unknown or Pinnace itself lacks it", name))
+			return 0, fmt.Errorf("capability %s cannot be granted, as Pinnace itself lacks it: remove it from the pod, or give it to the container or service that runs Pinnace", name)
 		}
 	}
 	for _, name := range security.DropCapabilities {
-		if chosen &^= capabilityNamed(name); !isAll(name) && capabilityNamed(name) == 0 {
-			warn(fmt.Sprintf("capability %s cannot be dropped, as it is unknown", name))
-		}
+		chosen &^= capabilityNamed(name)
 	}
-	return chosen & available
+	return chosen & available, nil
 }
 
 // confine applies all of a security context but its user.
-func confine(spec *specs.Spec, security runtime.Security, warn func(string)) (err error) {
-	names := chooseCapabilities(security, ownCapabilities(), warn).names()
+func confine(spec *specs.Spec, security runtime.Security, available capabilities) error {
+	chosen, err := chooseCapabilities(security, available)
+	if err != nil {
+		return err
+	}
+	names := chosen.names()
 	spec.Process.Capabilities = &specs.LinuxCapabilities{Bounding: names, Effective: names, Permitted: names}
 	spec.Process.NoNewPrivileges = security.NoNewPrivileges
 	spec.Linux.Resources = deviceAccess(security.Privileged)

@@ -70,7 +70,9 @@ func namespaceSetup(config runtime.SandboxConfig) (monitor.Setup, error) {
 		if path != filepath.Clean(path) || (!network || config.HostNetwork) && (!ipc || config.HostIPC) {
 			return setup, fmt.Errorf("sysctl %q is not in a namespace of the pod's own: set it on the host instead", name)
 		}
-		setup.Sysctls[path] = value
+		if config.Users.Count == 0 {
+			setup.Sysctls[path] = value
+		}
 	}
 	return setup, nil
 }
@@ -144,7 +146,7 @@ func (n *node) startPause(ctx context.Context, s *sandbox) error {
 	if err := os.MkdirAll(filepath.Join(bundle, rootDir), 0o700); err != nil {
 		return err
 	}
-	if err := writeSpec(bundle, &specs.Spec{
+	if err := s.writeSpec(&specs.Spec{
 		Root: &specs.Root{Path: rootDir, Readonly: true}, Mounts: mounts,
 		Process: &specs.Process{
 			Args: []string{monitor.PausePath}, Cwd: "/", Env: []string{"GOMAXPROCS=1"},
@@ -155,7 +157,7 @@ func (n *node) startPause(ctx context.Context, s *sandbox) error {
 			CgroupsPath: s.cgroup.Child(pauseID).Path, Resources: deviceAccess(false),
 			MaskedPaths: runtime.MaskedPaths(), ReadonlyPaths: runtime.ReadOnlyPaths(),
 		},
-	}); err != nil {
+	}, pauseID, bundle); err != nil {
 		return err
 	}
 	status, err := s.monitor.Start(ctx, monitor.Start{ID: pauseID, Dir: pauseID, Runc: n.runc})

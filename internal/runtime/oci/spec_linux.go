@@ -23,6 +23,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 const (
@@ -33,7 +34,11 @@ const (
 	maxUsersFile = 16 << 20
 )
 
-func writeSpec(bundle string, spec *specs.Spec) error {
+// writeSpec first fits the spec to the user namespace of the node or of the pod.
+func (s *sandbox) writeSpec(spec *specs.Spec, id, bundle string) error {
+	if err := cmp.Or(s.fitRootless(spec), s.joinPodUsers(spec, id, bundle)); err != nil {
+		return err
+	}
 	spec.Version = specVersion
 	return monitor.WriteRecord(filepath.Join(bundle, monitor.SpecFile), spec)
 }
@@ -65,10 +70,7 @@ func (n *node) buildSpec(c *container, config runtime.ContainerConfig, image ima
 	if c.cgroup.Unified && !config.Security.Privileged {
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.CgroupNamespace})
 	}
-	warn := func(problem string) {
-		n.warn("Container %s of pod %s/%s: %s.", config.Name, s.record.Namespace, s.record.Name, problem)
-	}
-	return spec, peer != 0 || s.record.HostPID, cmp.Or(err, addMounts(spec, config.Mounts), confine(spec, config.Security, warn),
+	return spec, peer != 0 || s.record.HostPID, cmp.Or(err, addMounts(spec, config.Mounts), confine(spec, config.Security, s.grantable()),
 		addDevices(spec, config, nodedir.Dir(n.config.Dir)))
 }
 
@@ -122,7 +124,7 @@ func buildProcess(config runtime.ContainerConfig, defaults image.Config, hostnam
 
 func lowestOOMScore() int {
 	// In a user namespace the capability does not count.
-	if mapping, _ := os.ReadFile("/proc/self/uid_map"); ownCapabilities().has("SYS_RESOURCE") && bytes.Contains(mapping, []byte("4294967295")) {
+	if ownCapabilities().has("SYS_RESOURCE") && !userns.Nested() {
 		return -1000
 	}
 	content, _ := os.ReadFile("/proc/self/oom_score_adj")

@@ -65,19 +65,24 @@ func (n *node) prepareContainer(c *container, config runtime.ContainerConfig) (s
 	if err != nil {
 		return start, err
 	}
-	if err := mountRoot(c.bundle(), layers); err != nil {
+	if err := c.mountRoot(layers); err != nil {
 		return start, err
 	}
 	spec, sharesPIDs, err := n.buildSpec(c, config, image)
 	if err != nil {
 		return start, err
 	}
-	if err := cmp.Or(writeSpec(c.bundle(), spec), createCgroup(c.cgroup, config.Resources), c.cgroup.KillTogether()); err != nil {
+	if err := cmp.Or(c.sandbox.writeSpec(spec, c.id, c.bundle()), n.createCgroup(c.cgroup, config.Resources)); err != nil {
 		return start, err
+	}
+	if !config.SingleProcessOOMKill {
+		if err := c.cgroup.KillTogether(); err != nil {
+			return start, err
+		}
 	}
 	start = monitor.Start{
 		ID: c.id, Dir: filepath.Join(containersDir, c.id), Runc: n.runc, Stdin: config.Stdin, StdinOnce: config.StdinOnce, TTY: config.TTY,
-		SharesPIDs: sharesPIDs, OOMFile: c.cgroup.OOMFile(), LogMaxBytes: config.Log.MaxBytes, LogMaxFiles: config.Log.MaxFiles,
+		RootID: int(c.sandbox.record.Users.First), SharesPIDs: sharesPIDs, OOMFile: c.cgroup.OOMFile(), LogMaxBytes: config.Log.MaxBytes, LogMaxFiles: config.Log.MaxFiles,
 	}
 	if config.Log.Path != "" {
 		if start.LogPath, err = filepath.Abs(config.Log.Path); err != nil {

@@ -70,6 +70,7 @@ func (n *node) sweep() (failure error) {
 	for _, home := range n.recordedHomes() {
 		failure = errors.Join(failure, home.Child(n.name).Remove())
 	}
+	_ = os.Remove(filepath.Join(porchParent, n.name)) // Only pods with user namespaces make it.
 	if failure == nil {
 		failure = os.RemoveAll(n.path(homesFile))
 	}
