@@ -33,13 +33,15 @@ type Network struct {
 	// unwritten are the frontends that may differ between the two. unswept are the UDP frontends whose rules have
 	// changed since their flows were last checked.
 	unwritten, unswept map[Frontend]bool
+
+	wantedFilter, writtenFilter *Filter
 }
 
 // New takes a name of up to 15 characters that no other node on the machine has.
 func New(name string, podRange netip.Prefix) *Network {
 	return &Network{
 		name: name, podRange: podRange, addresses: pool{holders: map[netip.Addr]string{}},
-		wanted: map[Frontend]Route{}, unwritten: map[Frontend]bool{}, unswept: map[Frontend]bool{},
+		wanted: map[Frontend]Route{}, unwritten: map[Frontend]bool{}, unswept: map[Frontend]bool{}, wantedFilter: &Filter{},
 	}
 }
 
@@ -200,7 +202,7 @@ func turnOn(sysctl string) error {
 	return os.WriteFile(file, []byte("1"), 0)
 }
 
-// Remove deletes the bridge, the links on it and the table, as far as they exist.
+// Remove deletes the bridge, the links on it and the tables, as far as they exist.
 func (n *Network) Remove() error {
 	links, err := consistently(netlink.LinkList)
 	if i := slices.IndexFunc(links, func(link netlink.Link) bool { return link.Attrs().Name == n.name }); i >= 0 {

@@ -27,6 +27,13 @@ func loadAddress(offset, register uint32) expr.Any {
 	return &expr.Payload{DestRegister: register, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4}
 }
 
+// loadPort loads the destination port, which TCP, UDP and SCTP have in the same place.
+func loadPort(register uint32) expr.Any {
+	return &expr.Payload{DestRegister: register, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}
+}
+
+func multicastAndBroadcast() netip.Prefix { return netip.MustParsePrefix("224.0.0.0/3") }
+
 func mask(bits []byte) expr.Any {
 	return &expr.Bitwise{SourceRegister: first, DestRegister: first, Len: 4, Mask: bits, Xor: make([]byte, 4)}
 }
@@ -65,10 +72,7 @@ func tracked(key expr.CtKey, bits uint32) clause {
 
 // loadFrontend loads the packet's destination as a key.
 func loadFrontend() clause {
-	return clause{
-		loadAddress(destination, first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second},
-		&expr.Payload{DestRegister: third, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
-	}
+	return clause{loadAddress(destination, first), &expr.Meta{Key: expr.MetaKeyL4PROTO, Register: second}, loadPort(third)}
 }
 
 // loadPortAt is loadFrontend with a given address in place of the packet's.
@@ -84,12 +88,20 @@ func loadOriginalPortAt(address netip.Addr) clause {
 	return load
 }
 
+func protocolNumber(name string) byte {
+	return map[string]byte{"TCP": unix.IPPROTO_TCP, "UDP": unix.IPPROTO_UDP, "SCTP": unix.IPPROTO_SCTP}[name]
+}
+
 func (f Frontend) key() []byte {
-	protocol := map[string]byte{"TCP": unix.IPPROTO_TCP, "UDP": unix.IPPROTO_UDP, "SCTP": unix.IPPROTO_SCTP}[f.Protocol]
-	return append(f.Addr().AsSlice(), protocol, 0, 0, 0, byte(f.Port()>>8), byte(f.Port()), 0, 0)
+	return append(f.Addr().AsSlice(), protocolNumber(f.Protocol), 0, 0, 0, byte(f.Port()>>8), byte(f.Port()), 0, 0)
 }
 
 func inSet(name string) clause { return clause{&expr.Lookup{SourceRegister: first, SetName: name}} }
+
+// follow takes the verdict that a map has for the loaded key, if any.
+func follow(name string) clause {
+	return clause{&expr.Lookup{SourceRegister: first, SetName: name, IsDestRegSet: true, DestRegister: unix.NFT_REG_VERDICT}}
+}
 
 func verdict(kind expr.VerdictKind, chain string) clause {
 	return clause{&expr.Verdict{Kind: kind, Chain: chain}}

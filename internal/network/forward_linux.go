@@ -84,10 +84,10 @@ func (n *Network) writeRules() error {
 		return err
 	}
 	// Reloading the host's firewall may have flushed the table.
-	if exists := hasTable(n.name); !exists || n.written == nil {
+	if exists := hasTable(tx.table); !exists || n.written == nil {
 		_, err := os.Stat(sysctlDir + bridgeNetfilter)
 		tx.resetTable(exists, n.layout, err == nil)
-		n.written = map[Frontend]Route{}
+		n.written, n.writtenFilter = map[Frontend]Route{}, &Filter{}
 		for frontend := range n.wanted {
 			n.unwritten[frontend] = true
 		}
@@ -109,6 +109,11 @@ func (n *Network) writeRules() error {
 	clear(n.unwritten)
 	if addresses := masqueradedAddresses(n.written); !slices.Equal(addresses, masqueraded) {
 		tx.hideClientsAt(addresses)
+	}
+	if n.writtenFilter != n.wantedFilter {
+		tx.replaceFilter(n.writtenFilter, n.wantedFilter, n.layout.subnet)
+		tx.blockIPv6(!n.wantedFilter.empty())
+		n.writtenFilter = n.wantedFilter
 	}
 	if err := tx.commit(); err != nil {
 		n.written = nil

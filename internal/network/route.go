@@ -7,13 +7,16 @@ import (
 	"time"
 )
 
-// A Forwarder sends the connections that are made to frontends on to backends.
+// A Forwarder sends the connections that are made to frontends on to backends, and filters those of pods.
 type Forwarder interface {
 	// ClaimServiceRange comes first. It routes the range of cluster IPs to this node, and warns of collisions.
 	ClaimServiceRange(serviceRange netip.Prefix) (warnings []string, err error)
 	// Stage sets and removes routes. They take effect at the next Commit, or when the first pod is attached.
 	Stage(set []Route, remove []Frontend)
-	// Commit rewrites the rules of the routes that have changed, all at once. They outlive the process.
+	// StageFilter is Stage for the filter, which the caller must not change afterwards. An error says what part of it
+	// the kernel will not enforce.
+	StageFilter(filter Filter) error
+	// Commit rewrites the rules that have changed, all at once. They outlive the process.
 	Commit() error
 }
 

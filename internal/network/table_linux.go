@@ -35,17 +35,22 @@ func table(name string) *nftables.Table {
 	return &nftables.Table{Name: name, Family: nftables.TableFamilyIPv4}
 }
 
-func hasTable(name string) bool {
-	_, err := new(nftables.Conn).ListTableOfFamily(name, nftables.TableFamilyIPv4)
+func ipv6Table(name string) *nftables.Table {
+	return &nftables.Table{Name: name, Family: nftables.TableFamilyIPv6}
+}
+
+func hasTable(t *nftables.Table) bool {
+	_, err := new(nftables.Conn).ListTableOfFamily(t.Name, t.Family)
 	return err == nil
 }
 
 func deleteTable(name string) error {
-	if !hasTable(name) {
-		return nil
-	}
 	conn := new(nftables.Conn)
-	conn.DelTable(table(name))
+	for _, t := range []*nftables.Table{table(name), ipv6Table(name)} {
+		if hasTable(t) {
+			conn.DelTable(t)
+		}
+	}
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("delete the nftables table %s: %w", name, err)
 	}
@@ -80,7 +85,7 @@ func (tx *transaction) chain(name string) *nftables.Chain {
 }
 
 func (tx *transaction) rule(chain *nftables.Chain, clauses ...clause) {
-	tx.conn.AddRule(&nftables.Rule{Table: tx.table, Chain: chain, Exprs: slices.Concat(clauses...)})
+	tx.conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: slices.Concat(clauses...)})
 }
 
 // set has an ID, though only names are used, as the library would otherwise take one from an unguarded global.
@@ -122,9 +127,8 @@ func (tx *transaction) addDispatch(l layout) {
 	if l.serviceRange.IsValid() { // Cluster IPs are for this node's pods and host. Another cluster may have the same.
 		tx.rule(dispatch, inRange(destination, l.serviceRange), outOfRange(source, l.subnet), verdict(expr.VerdictReturn, ""))
 	}
-	follow := clause{&expr.Lookup{SourceRegister: first, SetName: forwardedSet, IsDestRegSet: true, DestRegister: unix.NFT_REG_VERDICT}}
-	tx.rule(dispatch, loadFrontend(), follow)
-	tx.rule(dispatch, toHost(), loadPortAt(netip.IPv4Unspecified()), follow)
+	tx.rule(dispatch, loadFrontend(), follow(forwardedSet))
+	tx.rule(dispatch, toHost(), loadPortAt(netip.IPv4Unspecified()), follow(forwardedSet))
 	jump := verdict(expr.VerdictJump, dispatch.Name)
 	tx.rule(tx.hook("prerouting", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), jump)
 	tx.rule(tx.hook("output", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), jump)
@@ -166,8 +170,7 @@ func (tx *transaction) addMasquerade(subnet netip.Prefix, bridgeIsFiltered bool)
 
 	chain := tx.hook("postrouting", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
 	masquerade, redirected := clause{&expr.Masq{}}, tracked(expr.CtKeySTATUS, statusDNAT)
-	multicastAndBroadcast := netip.MustParsePrefix("224.0.0.0/3")
-	tx.rule(chain, inRange(source, subnet), outOfRange(destination, subnet), outOfRange(destination, multicastAndBroadcast), masquerade)
+	tx.rule(chain, inRange(source, subnet), outOfRange(destination, subnet), outOfRange(destination, multicastAndBroadcast()), masquerade)
 	tx.rule(chain, redirected, clause{loadAddress(source, first), loadAddress(destination, second)}, inSet(hairpinSet), masquerade)
 	tx.rule(chain, redirected, verdict(expr.VerdictJump, tx.conn.AddChain(tx.chain(hideClientsChain)).Name))
 	if !bridgeIsFiltered {
