@@ -62,7 +62,8 @@ type Scorer interface {
 // PostFilter acts when no node passed, as preemption does. The first that returns no error ends the round.
 type PostFilter interface {
 	// PostFilter may name a node on which room is being made, and that room is then kept from pods of the same or
-	// lower priority. A [*Rejection] as the error tells the user why the plugin can do nothing more.
+	// lower priority. A [*Rejection] as the error tells the user why the plugin can do nothing more,
+	// unless it has no reasons.
 	PostFilter(ctx context.Context, pod *Pod, nodes []*Node, rejections Rejections) (nominated string, err error)
 }
 
@@ -101,7 +102,9 @@ type Hinter interface {
 //   - a Pod was given a node or left it, began to terminate, or its labels or requests changed;
 //   - a Namespace's labels changed;
 //   - a PersistentVolume, PersistentVolumeClaim, StorageClass, CSINode, CSIDriver, CSIStorageCapacity or
-//     VolumeAttachment changed. These are reported from the time that a pod with a claim is first considered.
+//     VolumeAttachment changed. These are reported from the time that a pod with a claim is first considered;
+//   - a ResourceClaim, ResourceSlice or DeviceClass changed, from the time that a pod with resourceClaims is first
+//     considered. These have types of Pinnace's own, which a plugin can read as a metav1.Object.
 type Change struct {
 	Old runtime.Object // nil for an addition
 	New runtime.Object // nil for a removal

@@ -12,6 +12,8 @@ type Rejection struct {
 	Reasons []string
 	// Unresolvable means that evicting pods from the node would not help.
 	Unresolvable bool
+	// Err is set by a [NodeTest] that cannot give a verdict. It fails the attempt, which is repeated later.
+	Err error
 }
 
 // Reject returns a rejection that evicting other pods may cure.
@@ -22,7 +24,12 @@ func RejectUnresolvable(reasons ...string) *Rejection {
 	return &Rejection{Reasons: reasons, Unresolvable: true}
 }
 
-func (r *Rejection) Error() string { return strings.Join(r.Reasons, ", ") }
+func (r *Rejection) Error() string {
+	if r.Err != nil {
+		return r.Err.Error()
+	}
+	return strings.Join(r.Reasons, ", ")
+}
 
 // Rejections holds each node's verdict on one pod. The zero value has none.
 type Rejections struct {

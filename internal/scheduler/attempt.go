@@ -63,14 +63,18 @@ func (a *attempt) prepare(ctx context.Context) (t trial, everywhere *scheduling.
 }
 
 // firstObjection gives nil if the node passes.
-func (a *attempt) firstObjection(t trial, node *scheduling.Node) *scheduling.Rejection {
+func (a *attempt) firstObjection(t trial, node *scheduling.Node) (*scheduling.Rejection, error) {
 	for _, f := range t {
-		if rejection := f.test(node); rejection != nil {
+		switch rejection := f.test(node); {
+		case rejection == nil:
+		case rejection.Err != nil:
+			return nil, fmt.Errorf("running %q filter plugin: %w", f.plugin.name, rejection.Err)
+		default:
 			a.noteObjector(f.plugin)
-			return rejection
+			return rejection, nil
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // judge gives nil if the pod fits on the node, whether or not those for whom room is kept there ever come.
@@ -80,7 +84,7 @@ func (a *attempt) judge(ctx context.Context, t trial, node *scheduling.Node) (*s
 			return rejection, err
 		}
 	}
-	return a.firstObjection(t, node), nil
+	return a.firstObjection(t, node)
 }
 
 func (a *attempt) judgeWithNominees(ctx context.Context, node *scheduling.Node) (*scheduling.Rejection, error) {
@@ -99,7 +103,7 @@ func (a *attempt) judgeWithNominees(ctx context.Context, node *scheduling.Node) 
 	if everywhere != nil || err != nil {
 		return everywhere, err
 	}
-	return a.firstObjection(t, node), nil
+	return a.firstObjection(t, node)
 }
 
 // judgeAfresh is judge for a view that has changed since the search.

@@ -27,34 +27,46 @@ func (s *scheduler) subscribe(ctx context.Context) error {
 		}),
 		client.Namespaces.On(s.Client).Subscribe(ctx, func(old, namespace *corev1.Namespace) {
 			if old != nil && namespace != nil && !maps.Equal(old.Labels, namespace.Labels) {
-				s.send(func(ctx context.Context) { s.announce(ctx, scheduling.Change{Old: old, New: namespace}) })
+				s.announceSoon(scheduling.Change{Old: old, New: namespace})
 			}
 		}),
 	)
 }
 
-// watchStorage is put off until a pod has a claim, since many clusters never see one.
-func (s *scheduler) watchStorage(ctx context.Context) error {
-	for _, resource := range []client.Resource{
-		client.PersistentVolumeClaims.Resource, client.PersistentVolumes.Resource, client.StorageClasses.Resource,
-		client.CSINodes.Resource, client.CSIDrivers.Resource, client.CSIStorageCapacities.Resource, client.VolumeAttachments.Resource,
-	} {
-		if s.watchedStorage[resource] {
+// watchFor puts off watching storage and devices until a pod has a claim, since many clusters never see one.
+func (s *scheduler) watchFor(ctx context.Context, pod *corev1.Pod) error {
+	var needed []client.Resource
+	if len(view.ClaimsOf(pod)) > 0 {
+		needed = []client.Resource{
+			client.PersistentVolumeClaims.Resource, client.PersistentVolumes.Resource, client.StorageClasses.Resource,
+			client.CSINodes.Resource, client.CSIDrivers.Resource, client.CSIStorageCapacities.Resource, client.VolumeAttachments.Resource,
+		}
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		needed = append(needed, client.ResourceClaims.Resource, client.ResourceSlices.Resource, client.DeviceClasses.Resource)
+	}
+	for _, resource := range needed {
+		if s.watched[resource] {
 			continue
 		}
 		var live atomic.Bool // what is there already is no news to a pod that has yet to look
 		err := s.Client.Subscribe(ctx, resource, func(old, current client.Object) {
 			if live.Load() {
-				s.send(func(ctx context.Context) { s.announce(ctx, scheduling.Change{Old: old, New: current}) })
+				s.announceSoon(scheduling.Change{Old: old, New: current})
 			}
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 		live.Store(true)
-		s.watchedStorage[resource] = true
+		s.watched[resource] = true
 	}
 	return nil
+}
+
+// announceSoon is announce from outside the loop.
+func (s *scheduler) announceSoon(change scheduling.Change) {
+	s.send(func(ctx context.Context) { s.announce(ctx, change) })
 }
 
 func (s *scheduler) nodeChanged(ctx context.Context, old, node *corev1.Node) {
@@ -102,7 +114,8 @@ func (s *scheduler) unboundPodChanged(ctx context.Context, pod *corev1.Pod) {
 	old := c.pod
 	c.pod = view.NewPod(pod)
 	if (c.state == parked || c.state == due) &&
-		(!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) || !equality.Semantic.DeepEqual(old.Spec, pod.Spec)) {
+		(!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) || !equality.Semantic.DeepEqual(old.Spec, pod.Spec) ||
+			!equality.Semantic.DeepEqual(old.Status.ResourceClaimStatuses, pod.Status.ResourceClaimStatuses)) {
 		s.pending.activate(c)
 	}
 }

@@ -104,7 +104,7 @@ func backoffOf(c *configv1.KubeSchedulerConfiguration) (backoff, error) {
 
 // definitions lists the built-in plugins, and then the user's.
 func (s *scheduler) definitions() ([]scheduling.Definition, error) {
-	all := append(plugins.Defaults(plugins.Env{Client: s.Client, Release: s.Release, View: s.view}),
+	all := append(plugins.Defaults(plugins.Env{Client: s.Client, Release: s.Release, View: s.view, Announce: s.announceSoon}),
 		scheduling.Definition{Name: "DefaultPreemption", New: plugins.WithArgs(s.newPreemption)},
 		scheduling.Definition{Name: prioritySort, New: plugins.Plain(builtIn(queueSort))},
 		scheduling.Definition{Name: defaultBinder, New: plugins.Plain(builtIn(bind))},

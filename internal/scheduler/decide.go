@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pinnace-k8s/pinnace/internal/scheduler/view"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
@@ -29,10 +28,8 @@ func (s *scheduler) consider(ctx context.Context, c *candidate) {
 }
 
 func (a *attempt) run(ctx context.Context) error {
-	if len(view.ClaimsOf(a.pod.Pod)) > 0 {
-		if err := a.watchStorage(ctx); err != nil {
-			return err
-		}
+	if err := a.watchFor(ctx, a.pod.Pod); err != nil {
+		return err
 	}
 	for _, p := range a.profile.at[preEnqueue] {
 		if !p.impl.(scheduling.Gate).Ready(ctx, a.pod) {
@@ -78,7 +75,10 @@ func (a *attempt) lastResort(ctx context.Context) error {
 		if _, ok := errors.AsType[*scheduling.Rejection](err); !ok {
 			return fmt.Errorf("running PostFilter plugin %q: %w", p.name, err)
 		}
-		if excuses = append(excuses, err.Error()); node != "" {
+		if excuse := err.Error(); excuse != "" {
+			excuses = append(excuses, excuse)
+		}
+		if node != "" {
 			nominated = node
 		}
 	}

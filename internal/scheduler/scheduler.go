@@ -62,20 +62,20 @@ type scheduler struct {
 	started bool // all that existed at the start is in the inbox
 
 	// The rest belongs to the loop.
-	view           *view.View
-	pending        pending
-	nominees       map[string][]*candidate // by the node on which room is kept for them
-	waitingBinds   map[*binding]struct{}
-	watchedStorage map[client.Resource]bool
-	current        *attempt
-	nextNode       int // where the next search begins, so that all nodes get their turn
+	view         *view.View
+	pending      pending
+	nominees     map[string][]*candidate // by the node on which room is kept for them
+	waitingBinds map[*binding]struct{}
+	watched      map[client.Resource]bool
+	current      *attempt
+	nextNode     int // where the next search begins, so that all nodes get their turn
 }
 
 // Start subscribes and returns. All work runs on config.Queues, until ctx ends.
 func Start(ctx context.Context, config Config) error {
 	s := &scheduler{
 		Config: config, view: view.New(), pending: newPending(), reporter: newReporter(config),
-		nominees: map[string][]*candidate{}, waitingBinds: map[*binding]struct{}{}, watchedStorage: map[client.Resource]bool{},
+		nominees: map[string][]*candidate{}, waitingBinds: map[*binding]struct{}{}, watched: map[client.Resource]bool{},
 	}
 	s.turns = queue.New(config.Queues, "scheduler", 1, s.loop)
 	s.binds = queue.New(config.Queues, "scheduler bindings", bindWorkers, s.bind)

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -15,11 +16,11 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// endpoint is the way to one resource: in protobuf if it has a Go type, and else in JSON.
+// endpoint is the way to one resource: in protobuf if client-go has its type, and else in JSON.
 type endpoint struct {
 	resource client.Resource
 	rest     *rest.RESTClient
-	typed    bool
+	types    *runtime.Scheme // nil if its objects are unstructured
 }
 
 func (c *connection) endpoint(r client.Resource) (e *endpoint, err error) {
@@ -28,9 +29,13 @@ func (c *connection) endpoint(r client.Resource) (e *endpoint, err error) {
 	if e = c.endpoints[r]; e != nil {
 		return e, nil
 	}
-	e = &endpoint{resource: r, typed: scheme.Scheme.Recognizes(r.GroupVersionKind())}
+	e = &endpoint{resource: r}
 	config := dynamic.ConfigFor(c.config)
-	if e.typed {
+	if ownTypes().Recognizes(r.GroupVersionKind()) {
+		e.types, config.NegotiatedSerializer = ownTypes(), serializer.NewCodecFactory(ownTypes()).WithoutConversion()
+		config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	} else if scheme.Scheme.Recognizes(r.GroupVersionKind()) {
+		e.types = scheme.Scheme
 		config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 		config.ContentType = runtime.ContentTypeProtobuf
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -57,8 +62,8 @@ func (e *endpoint) collection(options metav1.ListOptions) *rest.Request {
 // list never accepts a cached answer, which might lack a write that has returned.
 func (e *endpoint) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
 	options.ResourceVersion, list = "", &unstructured.UnstructuredList{}
-	if e.typed {
-		if list, err = scheme.Scheme.New(e.resource.GroupVersion().WithKind(e.resource.Kind + "List")); err != nil {
+	if e.types != nil {
+		if list, err = e.types.New(e.resource.GroupVersion().WithKind(e.resource.Kind + "List")); err != nil {
 			return nil, err
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/podgc"
 	"github.com/pinnace-k8s/pinnace/internal/controller/policystatus"
 	"github.com/pinnace-k8s/pinnace/internal/controller/replicaset"
+	"github.com/pinnace-k8s/pinnace/internal/controller/resourceclaim"
 	"github.com/pinnace-k8s/pinnace/internal/controller/resourcequota"
 	"github.com/pinnace-k8s/pinnace/internal/controller/rootca"
 	"github.com/pinnace-k8s/pinnace/internal/controller/serviceaccount"
@@ -70,6 +71,7 @@ var controllers = []controller.Definition{
 	attachdetach.Definition,
 	volumeexpander.Definition,
 	ephemeralvolume.Definition,
+	resourceclaim.Definition,
 	volumeprotection.ClaimDefinition,
 	volumeprotection.VolumeDefinition,
 }
@@ -81,7 +83,6 @@ var lacking = []controller.Definition{
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
 	{Name: "node-route-controller", Aliases: []string{"route"}},
-	{Name: "resourceclaim-controller", Aliases: []string{"resource-claim-controller"}},
 	{Name: "selinux-warning-controller"},
 	{Name: "service-cidr-controller"},
 	{Name: "service-lb-controller", Aliases: []string{"service"}},

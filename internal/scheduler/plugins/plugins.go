@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/scheduler/devices"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler/view"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
@@ -21,6 +22,8 @@ type Env struct {
 	Client  client.Interface
 	Release *release.Release
 	View    *view.View
+	// Announce reports a change that no subscription will. It may be called from any goroutine.
+	Announce func(scheduling.Change)
 }
 
 // Narrower is a filter that can tell from the pod alone that only a few nodes could pass.
@@ -45,7 +48,7 @@ func Defaults(env Env) []scheduling.Definition {
 		{Name: "VolumeZone", New: Plain(volumeZone{Env: env})},
 		{Name: "PodTopologySpread", Weight: 2, New: WithArgs(env.newTopologySpread)},
 		{Name: "InterPodAffinity", Weight: 2, New: WithArgs(env.newPodAffinity)},
-		{Name: "DynamicResources", New: Plain(dynamicResources{})},
+		{Name: "DynamicResources", New: Plain(devices.New(env.Client, env.Release, env.Announce))},
 		{Name: "NodeResourcesBalancedAllocation", New: WithArgs(newBalancedAllocation)},
 		{Name: "ImageLocality", New: Plain(imageLocality{env})},
 	}
