@@ -9,6 +9,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/host"
 	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/network/clusterdns"
+	"github.com/pinnace-k8s/pinnace/internal/network/policy"
 	"github.com/pinnace-k8s/pinnace/internal/network/services"
 )
 
@@ -18,8 +19,8 @@ const (
 	dnsOffset = 10
 )
 
-// startServices serves Services, host ports and DNS on this machine, and tells the node where pods find the API and
-// the name server.
+// startServices serves Services, host ports and DNS on this machine, enforces NetworkPolicies, and tells the node where
+// pods find the API and the name server.
 func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder, node *host.Config) error {
 	config := services.Config{
 		Node:      services.Node{Name: node.Name, IP: node.IP, Subnet: node.PodCIDR, API: c.nodes.podAPI},
@@ -31,7 +32,7 @@ func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder
 	i := slices.IndexFunc(c.settings.ServiceCIDRs, func(p netip.Prefix) bool { return p.Addr().Is4() })
 	if i < 0 {
 		c.note("pods get neither Services nor cluster DNS, which need an IPv4 range in --service-cluster-ip-range")
-		return services.Start(ctx, config)
+		return startRules(ctx, config, node)
 	}
 	serviceRange := c.settings.ServiceCIDRs[i]
 	warnings, err := forwarder.ClaimServiceRange(serviceRange)
@@ -44,7 +45,26 @@ func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder
 	if node.DNS, config.DNS, err = c.startDNS(ctx, node.PodCIDR, serviceRange); err != nil {
 		return err
 	}
-	return services.Start(ctx, config)
+	return startRules(ctx, config, node)
+}
+
+// startRules stages both the filter and the routes before either may rewrite the table that running pods depend on.
+func startRules(ctx context.Context, config services.Config, node *host.Config) error {
+	sandboxes, err := node.Runtime.ListSandboxes(ctx)
+	if err != nil {
+		return err
+	}
+	enforcer, err := policy.New(ctx, policy.Config{
+		Node: node.Name, Forwarder: config.Forwarder, DNS: node.DNS, Client: config.Client, Queues: config.Queues, Clock: config.Clock, Log: config.Log,
+	}, sandboxes)
+	if err != nil {
+		return err
+	}
+	if err := services.Start(ctx, config); err != nil {
+		return err
+	}
+	node.Firewall = enforcer
+	return enforcer.Follow(ctx)
 }
 
 func (c *Cluster) startDNS(ctx context.Context, subnet, serviceRange netip.Prefix) (netip.Addr, []network.Route, error) {

@@ -30,6 +30,9 @@ const (
 )
 
 func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecycle.Member, attempt int, image runtime.Image) (runtime.ContainerConfig, error) {
+	if err := s.guard(ctx, facts); err != nil {
+		return runtime.ContainerConfig{}, err
+	}
 	pod := facts.Pod
 	services, err := client.Services.On(s.client).List(ctx, pod.Namespace)
 	if err != nil {

@@ -46,6 +46,8 @@ type Config struct {
 	API netip.AddrPort
 	// DNS is the cluster's name server. Zero means that there is none.
 	DNS netip.Addr
+	// Firewall is nil on a node whose network is another program's to guard.
+	Firewall Firewall
 	// Minor is the cluster's minor version, which probes tell to containers.
 	Minor int
 	// Settings are the user's. Nil means the defaults.
@@ -153,5 +155,5 @@ func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {
 
 func (m *machine) Site(uid types.UID) agent.Site {
 	dir := filepath.Join(podsDir(m.config.Dir), string(uid))
-	return &site{machine: m, dir: dir, volumes: volume.NewSet(nodedir.Dir(m.config.Dir), dir, m.client)}
+	return &site{machine: m, uid: uid, dir: dir, volumes: volume.NewSet(nodedir.Dir(m.config.Dir), dir, m.client)}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent"
@@ -32,6 +33,7 @@ const (
 // site is one pod's folder: its hosts file, its volumes, and containers/NAME/ATTEMPT.log and .message.
 type site struct {
 	*machine
+	uid     types.UID
 	dir     string
 	volumes *volume.Set
 }
@@ -52,7 +54,10 @@ func (s *site) Furnish(ctx context.Context, facts podenv.Facts) (time.Time, erro
 	return s.volumes.Sync(ctx, s.sources(facts), memory)
 }
 
-func (s *site) Vacate() error { return s.volumes.Unmount() }
+func (s *site) Vacate() error {
+	s.unguard()
+	return s.volumes.Unmount()
+}
 
 func (s *site) Demolish() error {
 	if err := s.Vacate(); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -119,12 +118,6 @@ func (p *proxy) subscribe(ctx context.Context) error {
 		follow(client.Pods.Resource, func(pod client.Object) {
 			if len(p.Node.hostPorts(pod.(*corev1.Pod))) > 0 {
 				p.queue.Add(ownerOf(client.Pods.Resource, pod))
-			}
-		}),
-		client.NetworkPolicies.On(p.Client).Subscribe(ctx, func(old, policy *networkingv1.NetworkPolicy) {
-			if policy != nil && (old == nil || old.Generation != policy.Generation) {
-				p.events.Warning(events.About(client.NetworkPolicies.Resource, policy), "NotEnforced",
-					"Node %s does not enforce NetworkPolicies: all traffic to and from its pods is allowed", p.Node.Name)
 			}
 		}),
 	)
