@@ -3,6 +3,7 @@ package client
 import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
@@ -53,6 +54,7 @@ var (
 	CronJobs = namespaced[*batchv1.CronJob](batchv1.SchemeGroupVersion, "cronjobs", "CronJob")
 	Jobs     = namespaced[*batchv1.Job](batchv1.SchemeGroupVersion, "jobs", "Job")
 
+	TokenReviews         = clusterScoped[*authenticationv1.TokenReview](authenticationv1.SchemeGroupVersion, "tokenreviews", "TokenReview")
 	SubjectAccessReviews = clusterScoped[*authorizationv1.SubjectAccessReview](authorizationv1.SchemeGroupVersion, "subjectaccessreviews", "SubjectAccessReview")
 
 	CertificateSigningRequests = clusterScoped[*certificatesv1.CertificateSigningRequest](certificatesv1.SchemeGroupVersion, "certificatesigningrequests", "CertificateSigningRequest")

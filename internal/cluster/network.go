@@ -77,7 +77,8 @@ func (c *Cluster) startDNS(ctx context.Context, subnet, serviceRange netip.Prefi
 		return netip.Addr{}, nil, nil
 	}
 	server, err := clusterdns.Start(ctx, clusterdns.Config{
-		Client: c.client, Address: address, Subnet: subnet, ServiceRange: serviceRange, Upstreams: clusterdns.HostResolvers,
+		Client: c.client, Address: address, Subnet: subnet, ServiceRange: serviceRange, Domain: c.config.Settings.ClusterDomain,
+		Upstreams: func() []netip.AddrPort { return clusterdns.ResolversIn(*c.config.Settings.ResolverConfig) },
 	})
 	if err != nil {
 		return netip.Addr{}, nil, err

@@ -21,9 +21,7 @@ import (
 )
 
 const (
-	maxLogBytes = 10 << 20
-	maxLogFiles = 5
-	hostsPath   = "/etc/hosts"
+	hostsPath = "/etc/hosts"
 
 	oomGuaranteed = -997
 	oomBestEffort = 1000
@@ -45,10 +43,13 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 	config := runtime.ContainerConfig{
 		Command: vars.ExpandAll(m.Command), Args: vars.ExpandAll(m.Args), Env: vars.List(),
 		WorkingDir: m.WorkingDir, Stdin: m.Stdin, StdinOnce: m.StdinOnce, TTY: m.TTY, OOMScoreAdj: oomScore(pod, m, s.memory),
-		Log: runtime.LogConfig{Path: s.runFile(m.Name, attempt, ".log"), MaxBytes: maxLogBytes, MaxFiles: maxLogFiles},
+		Log: s.logConfig(s.runFile(m.Name, attempt, ".log")),
 	}
 	if config.Security, err = security(pod, m, image, filepath.Join(s.config.Dir, "seccomp")); err != nil {
 		return config, err
+	}
+	if *s.config.Settings.SeccompDefault && containerSecurity(m).SeccompProfile == nil && podSecurity(pod).SeccompProfile == nil {
+		config.Security.Seccomp.RuntimeDefault = true
 	}
 	if config.Mounts, err = s.volumeMounts(pod, m, vars); err != nil {
 		return config, err
@@ -119,7 +120,7 @@ func (s *site) ownMounts(facts podenv.Facts, m lifecycle.Member, attempt int) ([
 		hosts := filepath.Join(s.dir, "hosts")
 		nodeFile, _ := os.ReadFile(hostsPath)
 		mounts = append(mounts, runtime.Mount{HostPath: hosts, ContainerPath: hostsPath})
-		failures = append(failures, writeIfChanged(hosts, podenv.HostsFile(facts.Pod, facts.PodIPs, string(nodeFile)), 0o644))
+		failures = append(failures, writeIfChanged(hosts, podenv.HostsFile(facts.Pod, facts.PodIPs, string(nodeFile), s.config.Settings.ClusterDomain), 0o644))
 	}
 	return mounts, errors.Join(failures...)
 }

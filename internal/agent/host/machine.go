@@ -25,9 +25,6 @@ import (
 )
 
 const (
-	maxPods           = 110
-	maxReportedImages = 50
-
 	// With less than this free, the node reports pressure and gets no new pods.
 	minMemory    = 100 << 20
 	minDisk      = 256 << 20
@@ -101,7 +98,7 @@ func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Descriptio
 			corev1.ResourceCPU:              *resource.NewQuantity(int64(goruntime.NumCPU()), resource.DecimalSI),
 			corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
 			corev1.ResourceEphemeralStorage: *resource.NewQuantity(diskSize, resource.BinarySI),
-			corev1.ResourcePods:             *resource.NewQuantity(maxPods, resource.DecimalSI),
+			corev1.ResourcePods:             *resource.NewQuantity(m.maxPods(), resource.DecimalSI),
 		}
 	}
 	described := agent.Description{
@@ -121,7 +118,7 @@ func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Descriptio
 	if err != nil {
 		described.NotReady = "container runtime cannot list its images: " + err.Error()
 	}
-	described.Images = largest(images)
+	described.Images = largest(images, int(*m.config.Settings.NodeStatusMaxImages))
 	return described
 }
 
@@ -133,7 +130,8 @@ func processesRunShort() bool {
 	return err == nil && limit-existing < minProcesses
 }
 
-func largest(images []runtime.Image) []corev1.ContainerImage {
+// largest returns all for a negative limit.
+func largest(images []runtime.Image, limit int) []corev1.ContainerImage {
 	var list []corev1.ContainerImage
 	for _, image := range images {
 		list = append(list, corev1.ContainerImage{Names: slices.Concat(image.Digests, image.Tags), SizeBytes: image.SizeBytes})
@@ -141,7 +139,10 @@ func largest(images []runtime.Image) []corev1.ContainerImage {
 	slices.SortFunc(list, func(a, b corev1.ContainerImage) int {
 		return cmp.Or(cmp.Compare(b.SizeBytes, a.SizeBytes), slices.Compare(a.Names, b.Names))
 	})
-	return list[:min(len(list), maxReportedImages)]
+	if limit >= 0 && limit < len(list) {
+		return list[:limit]
+	}
+	return list
 }
 
 func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {

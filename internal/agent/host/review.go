@@ -31,16 +31,25 @@ func containerSecurity(m lifecycle.Member) corev1.SecurityContext {
 }
 
 func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) {
-	return shortfalls(pod, m.config.DNS.IsValid()), refusal(pod)
+	return shortfalls(pod, len(m.clusterDNS()) > 0), m.refusal(pod)
 }
 
 // refusal is limited to what the kubelet refuses too. A controller replaces a failed pod at once and without end,
 // so other pods that cannot run are left pending with the reason.
-func refusal(pod *corev1.Pod) *lifecycle.Event {
+func (m *machine) refusal(pod *corev1.Pod) *lifecycle.Event {
 	for _, sysctl := range podSecurity(pod).Sysctls {
-		if !slices.Contains(safeSysctls, sysctlName(sysctl)) {
-			return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q not allowlisted", sysctl.Name)}
+		var cause string
+		switch name := sysctlName(sysctl); {
+		case !slices.Contains(safeSysctls, name) && !m.config.Settings.AllowsSysctl(name):
+			cause = "not allowlisted"
+		case pod.Spec.HostNetwork && strings.HasPrefix(name, "net."):
+			cause = "not allowed with host net enabled"
+		case pod.Spec.HostIPC && !strings.HasPrefix(name, "net."):
+			cause = "not allowed with host ipc enabled"
+		default:
+			continue
 		}
+		return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q %s", sysctl.Name, cause)}
 	}
 	return nil
 }

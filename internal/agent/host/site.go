@@ -72,8 +72,11 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 	if err := s.checkSandbox(ctx, pod); err != nil {
 		return runtime.SandboxConfig{}, err
 	}
-	hostname, err := podenv.Hostname(pod)
-	resolver := nodeResolver(pod.Spec.HostNetwork).For(pod, s.config.DNS)
+	resolver, err := s.resolver(pod)
+	if err != nil {
+		return runtime.SandboxConfig{}, err
+	}
+	hostname, err := podenv.Hostname(pod, s.config.Settings.ClusterDomain)
 	config := runtime.SandboxConfig{
 		Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{},
 		HostPID: pod.Spec.HostPID, HostIPC: pod.Spec.HostIPC, SharePID: ptr.Deref(pod.Spec.ShareProcessNamespace, false),
@@ -102,18 +105,6 @@ func (s *site) checkSandbox(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	return nil
-}
-
-// nodeResolver looks behind systemd-resolved's stub, which a pod with its own network cannot reach.
-func nodeResolver(hostNetwork bool) podenv.Resolver {
-	text, _ := os.ReadFile("/etc/resolv.conf")
-	resolver := podenv.ParseResolver(string(text))
-	if !hostNetwork && resolver.OnlyLoopback() {
-		if text, err := os.ReadFile("/run/systemd/resolve/resolv.conf"); err == nil {
-			return podenv.ParseResolver(string(text))
-		}
-	}
-	return resolver
 }
 
 func (s *site) TerminationMessage(m lifecycle.Member, exited runtime.Container) string {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"reflect"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,6 +60,7 @@ func Load(sources Sources) (*Settings, error) {
 		}
 	}
 	fillZeros(reflect.ValueOf(&s.KubeletConfiguration).Elem(), reflect.ValueOf(defaults()))
+	s.ClusterDomain = strings.TrimSuffix(s.ClusterDomain, ".")
 	return s, s.validate()
 }
 

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	clusterDomain    = "cluster.local"
 	maxHostname      = 63
 	maxKernelName    = 64
 	maxNameservers   = 3
@@ -25,7 +24,7 @@ func shortName(pod *corev1.Pod) string {
 }
 
 // fullName is empty for a pod with no subdomain.
-func fullName(pod *corev1.Pod) string {
+func fullName(pod *corev1.Pod, clusterDomain string) string {
 	if pod.Spec.Subdomain == "" {
 		return ""
 	}
@@ -33,8 +32,8 @@ func fullName(pod *corev1.Pod) string {
 }
 
 // Hostname is the name that the kernel reports inside a pod that has its own network.
-func Hostname(pod *corev1.Pod) (string, error) {
-	full := fullName(pod)
+func Hostname(pod *corev1.Pod, clusterDomain string) (string, error) {
+	full := fullName(pod, clusterDomain)
 	if full == "" || !ptr.Deref(pod.Spec.SetHostnameAsFQDN, false) {
 		return shortName(pod), nil
 	}
@@ -45,14 +44,14 @@ func Hostname(pod *corev1.Pod) (string, error) {
 }
 
 // HostsFile is a pod's /etc/hosts. A pod on the host's network builds on the node's file.
-func HostsFile(pod *corev1.Pod, podIPs []string, nodeFile string) string {
+func HostsFile(pod *corev1.Pod, podIPs []string, nodeFile, clusterDomain string) string {
 	var out strings.Builder
 	if pod.Spec.HostNetwork {
 		out.WriteString(hostsFileHeading + " (host network).\n" + nodeFile)
 	} else {
 		out.WriteString(hostsFileHeading + ".\n127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n" +
 			"fe00::0\tip6-localnet\nfe00::0\tip6-mcastprefix\nfe00::1\tip6-allnodes\nfe00::2\tip6-allrouters\n")
-		names := strings.TrimPrefix(fullName(pod)+"\t"+shortName(pod), "\t")
+		names := strings.TrimPrefix(fullName(pod, clusterDomain)+"\t"+shortName(pod), "\t")
 		for _, ip := range podIPs {
 			fmt.Fprintf(&out, "%s\t%s\n", ip, names)
 		}
@@ -103,14 +102,14 @@ func (r Resolver) OnlyLoopback() bool {
 	})
 }
 
-// For applies a pod's dnsPolicy and dnsConfig to the node's resolver. clusterDNS is zero if there is none.
-func (r Resolver) For(pod *corev1.Pod, clusterDNS netip.Addr) Resolver {
+// For applies a pod's dnsPolicy and dnsConfig to the node's resolver. clusterDNS is empty if there is none.
+func (r Resolver) For(pod *corev1.Pod, clusterDNS []string, clusterDomain string) Resolver {
 	switch {
 	case pod.Spec.DNSPolicy == corev1.DNSNone:
 		r = Resolver{}
-	case WantsClusterDNS(pod) && clusterDNS.IsValid():
+	case WantsClusterDNS(pod) && len(clusterDNS) > 0:
 		searches := []string{pod.Namespace + ".svc." + clusterDomain, "svc." + clusterDomain, clusterDomain}
-		r = Resolver{Servers: []string{clusterDNS.String()}, Searches: append(searches, r.Searches...), Options: []string{"ndots:5"}}
+		r = Resolver{Servers: clusterDNS, Searches: append(searches, r.Searches...), Options: []string{"ndots:5"}}
 	}
 	config := ptr.Deref(pod.Spec.DNSConfig, corev1.PodDNSConfig{})
 	merged := Resolver{Servers: union(r.Servers, config.Nameservers), Searches: union(r.Searches, config.Searches), Options: slices.Clone(r.Options)}

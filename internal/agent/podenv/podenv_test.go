@@ -104,15 +104,15 @@ func TestServiceVariables(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	pod := parse[corev1.Pod](t, `{metadata: {name: p, namespace: ns}, spec: {hostname: db-0, subdomain: db, setHostnameAsFQDN: true, hostAliases: [{ip: 10.1.1.1, hostnames: [a, b]}]}}`)
-	if name, err := Hostname(pod); name != "db-0.db.ns.svc.cluster.local" {
+	if name, err := Hostname(pod, "cluster.local"); name != "db-0.db.ns.svc.cluster.local" {
 		t.Errorf("host name %q, %v", name, err)
 	}
 	want := "10.0.0.2\tdb-0.db.ns.svc.cluster.local\tdb-0\n\n# Entries added by HostAliases.\n10.1.1.1\ta\tb\n"
-	if hosts := HostsFile(pod, []string{"10.0.0.2"}, ""); !strings.HasSuffix(hosts, want) {
+	if hosts := HostsFile(pod, []string{"10.0.0.2"}, "", "cluster.local"); !strings.HasSuffix(hosts, want) {
 		t.Errorf("hosts file:\n%s", hosts)
 	}
 	pod.Spec.Subdomain = strings.Repeat("x", 50)
-	if name, err := Hostname(pod); err == nil {
+	if name, err := Hostname(pod, "cluster.local"); err == nil {
 		t.Errorf("the kernel would refuse %q", name)
 	}
 }
@@ -125,7 +125,7 @@ func TestResolver(t *testing.T) {
 		"ClusterFirst": {[]string{"10.96.0.10", "2.2.2.2", "3.3.3.3"}, []string{"ns.svc.cluster.local", "svc.cluster.local", "cluster.local", "lan", "corp"}, []string{"ndots:2"}},
 		"None":         {[]string{"2.2.2.2", "3.3.3.3", "4.4.4.4"}, []string{"corp"}, []string{"ndots:2"}},
 	} {
-		if got := node.For(parse[corev1.Pod](t, "metadata: {namespace: ns}\nspec: {dnsPolicy: "+policy+", "+config+"}"), netip.MustParseAddr("10.96.0.10")); !reflect.DeepEqual(got, want) {
+		if got := node.For(parse[corev1.Pod](t, "metadata: {namespace: ns}\nspec: {dnsPolicy: "+policy+", "+config+"}"), []string{"10.96.0.10"}, "cluster.local"); !reflect.DeepEqual(got, want) {
 			t.Errorf("policy %s: got %v, want %v", policy, got, want)
 		}
 	}

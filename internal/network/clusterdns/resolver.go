@@ -13,7 +13,7 @@ const maxAliases = 8
 
 // A resolver answers one query.
 type resolver struct {
-	directory directory
+	zone
 	// ranges are the cluster's addresses, about which nobody else is asked.
 	ranges []netip.Prefix
 	// forward returns nil if no other server answers.
@@ -22,15 +22,15 @@ type resolver struct {
 
 // own returns the records of a name, and whether the cluster is the authority for it.
 func (r resolver) own(name string) (found []dns.RR, exists, authoritative bool) {
-	if dns.IsSubDomain(domain, name) {
-		found, exists = records(r.directory, name)
+	if dns.IsSubDomain(r.domain, name) {
+		found, exists = r.records(name)
 		return found, exists, true
 	}
 	address := reversedAddress(name)
 	if !address.IsValid() {
 		return nil, false, false
 	}
-	found = pointerRecords(r.directory, name, address)
+	found = r.pointerRecords(name, address)
 	return found, len(found) > 0, len(found) > 0 || slices.ContainsFunc(r.ranges, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
@@ -54,8 +54,8 @@ func (r resolver) resolve(query *dns.Msg, aliases int) *dns.Msg {
 	// Many clients take the first address, and should not all take the same.
 	rand.Shuffle(len(reply.Answer), func(i, j int) { reply.Answer[i], reply.Answer[j] = reply.Answer[j], reply.Answer[i] })
 	reply.Extra = r.targetAddresses(reply.Answer)
-	if len(reply.Answer) == 0 && dns.IsSubDomain(domain, question.Name) {
-		reply.Ns = []dns.RR{authority()}
+	if len(reply.Answer) == 0 && dns.IsSubDomain(r.domain, question.Name) {
+		reply.Ns = []dns.RR{r.authority()}
 	}
 	if !exists {
 		reply.Rcode = dns.RcodeNameError
@@ -80,7 +80,7 @@ func (r resolver) follow(query *dns.Msg, alias *dns.CNAME, aliases int) *dns.Msg
 func (r resolver) targetAddresses(answers []dns.RR) (addresses []dns.RR) {
 	for _, answer := range answers {
 		if srv, is := answer.(*dns.SRV); is {
-			found, _ := records(r.directory, srv.Target)
+			found, _ := r.records(srv.Target)
 			addresses = append(addresses, slices.DeleteFunc(found, func(record dns.RR) bool { return record.Header().Rrtype == dns.TypeSRV })...)
 		}
 	}

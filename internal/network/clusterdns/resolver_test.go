@@ -52,6 +52,8 @@ slices:
     - {addresses: [10.0.0.4], hostname: db-2, conditions: {ready: false}}
 `
 
+const domain = "cluster.local."
+
 // summary is a reply's code and then its records' data, sorted.
 func summary(reply *dns.Msg) string {
 	var data []string
@@ -73,7 +75,7 @@ func TestAnswers(t *testing.T) {
 	if err := yaml.UnmarshalStrict([]byte(objects), &cluster); err != nil {
 		t.Fatal(err)
 	}
-	r := resolver{directory: cluster, ranges: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, forward: answerElsewhere}
+	r := resolver{zone: zone{cluster, domain}, ranges: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, forward: answerElsewhere}
 	for question, want := range map[string]string{ // ~ stands for .ns.svc.cluster.local.
 		"A web~":                           "NOERROR, 10.96.0.5",
 		"A WEB.ns.SVC.Cluster.Local.":      "NOERROR, 10.96.0.5",

@@ -1,4 +1,4 @@
-// Package clusterdns is the cluster's name server. It answers for cluster.local from the API's objects, and passes
+// Package clusterdns is the cluster's name server. It answers for its domain from the API's objects, and passes
 // other questions on to the host's resolvers.
 package clusterdns
 
@@ -28,6 +28,8 @@ const (
 // Config configures the server.
 type Config struct {
 	Client client.Interface
+	// Domain is such as cluster.local.
+	Domain string
 	// Address is where pods send their queries.
 	Address netip.Addr
 	// Subnet holds the only clients that get answers. The server listens on its first address, at ports that the
@@ -100,7 +102,7 @@ func (s *Server) answer(query *dns.Msg, from netip.Addr, transport string) *dns.
 	}
 	objects := &apiDirectory{ctx: s.ctx, client: s.config.Client}
 	reply := resolver{
-		directory: objects, ranges: []netip.Prefix{s.config.Subnet, s.config.ServiceRange},
+		zone: zone{objects, dns.Fqdn(s.config.Domain)}, ranges: []netip.Prefix{s.config.Subnet, s.config.ServiceRange},
 		forward: func(query *dns.Msg) *dns.Msg { return s.forward(query, transport) },
 	}.resolve(query, 0)
 	if objects.err != nil {
@@ -135,9 +137,9 @@ func (s *Server) forward(query *dns.Msg, transport string) (reply *dns.Msg) {
 	return reply
 }
 
-// HostResolvers reads the host's resolv.conf, which changes as a laptop moves between networks.
-func HostResolvers() (resolvers []netip.AddrPort) {
-	config, err := dns.ClientConfigFromFile("/etc/resolv.conf")
+// ResolversIn reads a resolv.conf, which changes as a laptop moves between networks.
+func ResolversIn(path string) (resolvers []netip.AddrPort) {
+	config, err := dns.ClientConfigFromFile(path)
 	if err != nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ func TestForwardingIsOnlyForThePodSubnet(t *testing.T) {
 		udp, udpErr := net.ListenPacket("udp", upstream.String())
 		tcp, tcpErr := net.Listen("tcp", upstream.String())
 		s, err := Start(t.Context(), Config{
-			Subnet: netip.MustParsePrefix("127.0.1.0/24"), Upstreams: func() []netip.AddrPort { return []netip.AddrPort{dead, upstream} },
+			Domain: domain, Subnet: netip.MustParsePrefix("127.0.1.0/24"), Upstreams: func() []netip.AddrPort { return []netip.AddrPort{dead, upstream} },
 		})
 		if err := errors.Join(udpErr, tcpErr, err); err != nil {
 			t.Fatal(err)

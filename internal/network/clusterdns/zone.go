@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	domain = "cluster.local."
-	ttl    = 5 // seconds
+	ttl = 5 // seconds
 	// schemaVersion is that of Kubernetes' specification of service discovery by DNS.
 	schemaVersion = "1.1.0"
 )
@@ -29,46 +28,52 @@ type directory interface {
 	servicesAt(address netip.Addr) []*corev1.Service
 }
 
+// A zone makes records of the directory.
+type zone struct {
+	directory
+	domain string // with its final dot
+}
+
 func header(name string, kind uint16) dns.RR_Header {
 	return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: ttl}
 }
 
-func authority() dns.RR {
+func (z zone) authority() dns.RR {
 	return &dns.SOA{
-		Hdr: header(domain, dns.TypeSOA), Ns: "ns.dns." + domain, Mbox: "hostmaster." + domain,
+		Hdr: header(z.domain, dns.TypeSOA), Ns: "ns.dns." + z.domain, Mbox: "hostmaster." + z.domain,
 		Serial: 1, Refresh: 7200, Retry: 1800, Expire: 86400, Minttl: ttl,
 	}
 }
 
 // records returns those of all types for a name in the cluster's domain. A name can exist and have none.
-func records(d directory, name string) (found []dns.RR, exists bool) {
+func (z zone) records(name string) (found []dns.RR, exists bool) {
 	labels := dns.SplitDomainName(strings.ToLower(name))
-	labels = labels[:len(labels)-dns.CountLabel(domain)]
+	labels = labels[:len(labels)-dns.CountLabel(z.domain)]
 	slices.Reverse(labels)
 	switch {
 	case len(labels) == 0:
-		return []dns.RR{authority()}, true
+		return []dns.RR{z.authority()}, true
 	case len(labels) == 1 && labels[0] == "dns-version":
 		return []dns.RR{&dns.TXT{Hdr: header(name, dns.TypeTXT), Txt: []string{schemaVersion}}}, true
 	case labels[0] != "svc" && labels[0] != "pod":
 		return nil, false
 	case len(labels) <= 2:
-		return nil, len(labels) == 1 || d.hasNamespace(labels[1])
+		return nil, len(labels) == 1 || z.hasNamespace(labels[1])
 	case labels[0] == "pod":
-		if len(labels) == 3 && d.hasNamespace(labels[1]) {
+		if len(labels) == 3 && z.hasNamespace(labels[1]) {
 			found = addressRecords(name, strings.ReplaceAll(labels[2], "-", "."), strings.ReplaceAll(labels[2], "-", ":"))
 		}
 		return found, len(found) > 0
 	}
-	service := d.service(labels[1], labels[2])
+	service := z.service(labels[1], labels[2])
 	if service == nil {
 		return nil, false
 	}
-	return serviceRecords(name, service, d.slicesOf(service), labels[3:])
+	return z.serviceRecords(name, service, z.slicesOf(service), labels[3:])
 }
 
 // serviceRecords takes the labels that precede the Service's name, from right to left.
-func serviceRecords(name string, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice, labels []string) (found []dns.RR, exists bool) {
+func (z zone) serviceRecords(name string, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice, labels []string) (found []dns.RR, exists bool) {
 	if service.Spec.Type == corev1.ServiceTypeExternalName {
 		if len(labels) > 0 {
 			return nil, false
@@ -76,9 +81,9 @@ func serviceRecords(name string, service *corev1.Service, endpointSlices []*disc
 		return []dns.RR{&dns.CNAME{Hdr: header(name, dns.TypeCNAME), Target: dns.Fqdn(service.Spec.ExternalName)}}, true
 	}
 	isPort := len(labels) > 0 && strings.HasPrefix(labels[0], "_")
-	candidates := targets(service, endpointSlices)
+	candidates := z.targets(service, endpointSlices)
 	if len(labels) == 1 && !isPort {
-		candidates = slices.DeleteFunc(endpoints(service, endpointSlices), func(t target) bool { return t.name != labels[0]+"."+serviceName(service) })
+		candidates = slices.DeleteFunc(z.endpoints(service, endpointSlices), func(t target) bool { return t.name != labels[0]+"."+z.serviceName(service) })
 		labels = nil
 	}
 	for _, t := range candidates {
@@ -101,23 +106,23 @@ type target struct {
 	ports         []corev1.ServicePort
 }
 
-func serviceName(service *corev1.Service) string {
-	return service.Name + "." + service.Namespace + ".svc." + domain
+func (z zone) serviceName(service *corev1.Service) string {
+	return service.Name + "." + service.Namespace + ".svc." + z.domain
 }
 
 // targets are a Service's cluster IPs, or its endpoints if it is headless.
-func targets(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) (found []target) {
+func (z zone) targets(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) (found []target) {
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
-		return endpoints(service, endpointSlices)
+		return z.endpoints(service, endpointSlices)
 	}
 	for _, ip := range service.Spec.ClusterIPs {
-		found = append(found, target{serviceName(service), ip, service.Spec.Ports})
+		found = append(found, target{z.serviceName(service), ip, service.Spec.Ports})
 	}
 	return found
 }
 
 // endpoints names each ready endpoint for its host name, or else for its address.
-func endpoints(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) (found []target) {
+func (z zone) endpoints(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) (found []target) {
 	for _, slice := range endpointSlices {
 		var ports []corev1.ServicePort
 		for _, port := range slice.Ports {
@@ -131,7 +136,7 @@ func endpoints(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSl
 			}
 			address := endpoint.Addresses[0]
 			host := cmp.Or(ptr.Deref(endpoint.Hostname, ""), strings.ReplaceAll(strings.ReplaceAll(address, ".", "-"), ":", "-"))
-			found = append(found, target{host + "." + serviceName(service), address, ports})
+			found = append(found, target{host + "." + z.serviceName(service), address, ports})
 		}
 	}
 	return found
@@ -160,9 +165,9 @@ func reversedAddress(name string) netip.Addr {
 	return netip.Addr{}
 }
 
-func pointerRecords(d directory, name string, address netip.Addr) (found []dns.RR) {
-	for _, service := range d.servicesAt(address) {
-		for _, t := range append(targets(service, nil), endpoints(service, d.slicesOf(service))...) {
+func (z zone) pointerRecords(name string, address netip.Addr) (found []dns.RR) {
+	for _, service := range z.servicesAt(address) {
+		for _, t := range append(z.targets(service, nil), z.endpoints(service, z.slicesOf(service))...) {
 			if t.address == address.String() {
 				found = append(found, &dns.PTR{Hdr: header(name, dns.TypePTR), Ptr: t.name})
 			}
