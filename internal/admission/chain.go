@@ -31,6 +31,8 @@ type Config struct {
 	Services   webhookutil.ServiceResolver                           // finds webhooks that are named by a Service
 	Serving    func() bool                                           // false while the server starts
 	ResourceOf func(schema.GroupVersionKind) (client.Resource, bool) // finds where a kind is served now
+
+	VerticalAutoscaling bool // whether the built-in vertical autoscaler runs
 }
 
 type definition struct {
@@ -81,6 +83,9 @@ func NewChain(config Config) (k8sadmission.Interface, error) {
 		if !slices.Contains(config.Disable, d.name) {
 			plugins = append(plugins, d.build(config))
 		}
+	}
+	if config.VerticalAutoscaling { // last, so that it sees default limits and the containers that webhooks add
+		plugins = append(plugins, newVerticalAutoscaling(config))
 	}
 	return k8sadmission.WithAudit(reinvoking{k8sadmission.NewChainHandler(plugins...)}), nil
 }

@@ -102,6 +102,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Store = cmp.Or(c.Store, StoreMemory)
+	c.Controllers = c.selectedControllers()
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
 	c.Runtime = cmp.Or(c.Runtime, RuntimeNone)
 	c.Settings = c.Settings.OrDefault()

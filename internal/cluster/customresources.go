@@ -11,7 +11,7 @@ import (
 func (c *Cluster) serveCustomResources(ctx context.Context) error {
 	custom.Start(ctx, custom.Config{
 		Registry: c.registry, Release: c.release, Queues: c.queues, Clock: c.config.Clock,
-		Services: proxy.ServiceResolver{Client: c.client},
+		Services: proxy.ServiceResolver{Client: c.client}, StandIns: c.standIns(),
 	})
 	return nil
 }

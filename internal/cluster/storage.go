@@ -93,7 +93,7 @@ func (c *Cluster) setUpAdmission(context.Context) error {
 	chain, err := admission.NewChain(admission.Config{
 		Client: c.client, Release: c.release, Enable: c.config.EnableAdmission, Disable: c.config.DisableAdmission,
 		Authorizer: c.api.Authorizer, Clock: c.config.Clock, Services: proxy.ServiceResolver{Client: c.client},
-		Serving: c.serving.Load, ResourceOf: c.servedKinds().ResourceOf,
+		Serving: c.serving.Load, ResourceOf: c.servedKinds().ResourceOf, VerticalAutoscaling: c.scalesVertically(),
 	})
 	if err == nil {
 		c.registry.SetAdmission(chain)

@@ -31,6 +31,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/statefulset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/tainteviction"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ttlafterfinished"
+	"github.com/pinnace-k8s/pinnace/internal/controller/verticalscaling"
 	"github.com/pinnace-k8s/pinnace/internal/controller/volumebinder"
 	"github.com/pinnace-k8s/pinnace/internal/controller/volumeexpander"
 	"github.com/pinnace-k8s/pinnace/internal/controller/volumeprotection"
@@ -61,6 +62,7 @@ var controllers = []controller.Definition{
 	endpointslicemirroring.Definition,
 	disruption.Definition,
 	horizontalscaling.Definition,
+	verticalscaling.Definition,
 	resourcequota.Definition,
 	policystatus.Definition,
 	tainteviction.Definition,

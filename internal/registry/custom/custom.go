@@ -29,7 +29,7 @@ import (
 
 const workers = 4
 
-// Config is what Start needs. Every field is required.
+// Config is what Start needs. Every field but StandIns is required.
 type Config struct {
 	Registry *registry.Registry
 	Release  *release.Release
@@ -37,6 +37,7 @@ type Config struct {
 	Clock    clock.PassiveClock
 	// Services finds a conversion webhook that is named by its Service.
 	Services webhook.ServiceResolver
+	StandIns []StandIn
 }
 
 type server struct {
@@ -49,6 +50,8 @@ type server struct {
 	mu      sync.Mutex
 	entries map[string]*entry
 	loaded  bool // false while the stored definitions are being reported
+
+	standInsRemoved map[string]chan struct{} // of those that are served
 }
 
 // entry is a definition and what has been decided about it.
@@ -83,6 +86,10 @@ func Start(ctx context.Context, config Config) {
 		return conversion.NewCRConverterFactory(config.Services, nil)
 	})
 	s.queue = queue.New(config.Queues, "CustomResourceDefinition", workers, s.sync)
+	s.standInsRemoved = map[string]chan struct{}{}
+	for _, standIn := range s.StandIns {
+		s.withdraw(standIn.Definition.Name)
+	}
 	s.Registry.Subscribe(ctx, kind, s.observe)
 
 	// No name can be given out before all that were given earlier are known.
@@ -119,7 +126,7 @@ func (s *server) forget(e *entry) {
 		e.stopFollowing()
 	}
 	if e.storage != nil {
-		s.Registry.SetCustomKinds(e.definition.Name, nil)
+		s.withdraw(e.definition.Name)
 		close(e.removed)
 	}
 	s.offerNames(e.definition.Spec.Group)
@@ -180,6 +187,7 @@ func (s *server) serve(e *entry, state servedState) {
 	})
 	e.servedAs = state
 	s.Registry.SetCustomKinds(d.Name, served)
+	s.dismissStandIn(d.Name)
 	if replaced != nil {
 		close(replaced)
 	}

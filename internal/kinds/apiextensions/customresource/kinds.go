@@ -37,6 +37,8 @@ type Config struct {
 	Webhook func() (runtime.ObjectConvertor, error)
 	// Removed ends the kinds' watches when it is closed.
 	Removed <-chan struct{}
+	// Schema, if set, gives the schema for a definition that has none.
+	Schema func() (*apiextensionsv1.JSONSchemaProps, error)
 }
 
 // resource is what the versions of a custom resource share.

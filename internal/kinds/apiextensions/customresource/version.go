@@ -38,8 +38,15 @@ func (v *version) groupVersionKind() schema.GroupVersionKind {
 	return v.groupVersion.WithKind(v.resource.Names.Kind)
 }
 
+func (v *version) declaredSchema() (*apiextensionsv1.JSONSchemaProps, error) {
+	if v.resource.Schema != nil {
+		return v.resource.Schema()
+	}
+	return apiextensions.UnpackSchema(v.Schema.OpenAPIV3Schema)
+}
+
 func (v *version) unpack() (*internal.JSONSchemaProps, error) {
-	declared, err := apiextensions.UnpackSchema(v.Schema.OpenAPIV3Schema)
+	declared, err := v.declaredSchema()
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema of %s: %w", v.groupVersionKind(), err)
 	}
