@@ -39,6 +39,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
 	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, cri for containerd, or none for no node")
+	flags.StringVar(&f.RegistryConfig, "registry-config", "", "a `file` of mirrors, CAs and logins for image registries")
 	f.kubelet.register(flags)
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
 	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")

@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/eviction"
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 )
 
@@ -48,6 +49,9 @@ func (n *node) admit(pod *corev1.Pod, node *corev1.Node) *lifecycle.Event {
 	defer n.mu.Unlock()
 	if _, admitted := n.claims[pod.UID]; admitted {
 		return nil
+	}
+	if message := eviction.Refusal(pod, n.warden.pressures()); message != "" {
+		return refuse(lifecycle.ReasonEvicted, "%s", message)
 	}
 	wanted := claimOf(pod)
 	if refusal := shortage(wanted, node, n.claims, pod.UID); refusal != nil {

@@ -36,8 +36,6 @@ type Description struct {
 	Capacity, Allocatable corev1.ResourceList
 	Info                  corev1.NodeSystemInfo
 	Images                []corev1.ContainerImage
-	// Pressures holds the pressure conditions that are true.
-	Pressures []corev1.NodeConditionType
 	// NotReady, if set, says why the node is not ready.
 	NotReady string
 	// Silent cuts the node off: it sends no heartbeat and handles no pod.

@@ -26,6 +26,7 @@ type node struct {
 	client   client.Interface
 	events   *events.Recorder
 	rates    stats.Rates
+	warden   *warden // nil on a simulated node
 
 	mu         sync.Mutex
 	workers    map[types.UID]*worker
@@ -46,6 +47,7 @@ func newNode(ctx context.Context, a *Agent, machine Machine) *node {
 		workers: map[types.UID]*worker{}, claims: map[types.UID]claim{}, deferred: map[*worker]struct{}{},
 	}
 	n.events = events.NewRecorder(n.client, a.Queues, a.Clock, corev1.EventSource{Component: "kubelet", Host: n.name})
+	n.warden = newWarden(ctx, n)
 	return n
 }
 

@@ -147,7 +147,7 @@ func (n *node) status(old corev1.NodeStatus, described Description) corev1.NodeS
 
 	status.Conditions = slices.Clone(old.Conditions)
 	now := metav1.NewTime(time.Now().Truncate(time.Second))
-	for _, current := range conditionsOf(described) {
+	for _, current := range conditionsOf(described, n.warden.pressures()) {
 		current.LastHeartbeatTime, current.LastTransitionTime = now, now
 		switch before := findCondition(status.Conditions, current.Type); {
 		case before == nil:
@@ -166,9 +166,9 @@ func findCondition(conditions []corev1.NodeCondition, kind corev1.NodeConditionT
 	return nil
 }
 
-func conditionsOf(described Description) []corev1.NodeCondition {
+func conditionsOf(described Description, pressures []corev1.NodeConditionType) []corev1.NodeCondition {
 	pressure := func(kind corev1.NodeConditionType, goodReason, good, badReason, bad string) corev1.NodeCondition {
-		if slices.Contains(described.Pressures, kind) {
+		if slices.Contains(pressures, kind) {
 			return corev1.NodeCondition{Type: kind, Status: corev1.ConditionTrue, Reason: "KubeletHas" + badReason, Message: "kubelet has " + bad}
 		}
 		return corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHas" + goodReason, Message: "kubelet has " + good}
@@ -206,6 +206,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 	n.agent.heartbeats.AddAfter(n, leaseRenewal)
 	if !n.instant {
 		n.agent.reports.Add(n)
+		n.warden.look()
 		n.noticeSleep()
 	}
 	node, err := client.Nodes.On(n.client).Get(ctx, "", n.name)

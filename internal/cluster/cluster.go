@@ -26,6 +26,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
 )
@@ -44,24 +45,25 @@ type Cluster struct {
 	storeOptions  store.Options
 
 	keys
-	listener  net.Listener
-	admin     pki.Credentials
-	clientCAs []byte
-	tokens    *serviceaccount.Tokens
-	store     *store.Store
-	registry  *registry.Registry
-	client    client.Interface // acts as the API server itself
-	api       apiserver.Config // filled in by the steps before serve
-	aggregate apiserver.Filter // passes requests on to the servers of APIServices
-	proxy     *proxy.Proxy
-	server    *http.Server
-	serving   atomic.Bool
-	auditor   *audit.Auditor // nil if there is no audit
-	metrics   *telemetry.Metrics
-	nodes     nodes
-	manifests []manifest.Document
-	initial   []bootstrap.Object
-	notes     []string
+	listener   net.Listener
+	admin      pki.Credentials
+	clientCAs  []byte
+	tokens     *serviceaccount.Tokens
+	store      *store.Store
+	registry   *registry.Registry
+	client     client.Interface // acts as the API server itself
+	api        apiserver.Config // filled in by the steps before serve
+	aggregate  apiserver.Filter // passes requests on to the servers of APIServices
+	proxy      *proxy.Proxy
+	server     *http.Server
+	serving    atomic.Bool
+	auditor    *audit.Auditor // nil if there is no audit
+	metrics    *telemetry.Metrics
+	nodes      nodes
+	registries image.Registries
+	manifests  []manifest.Document
+	initial    []bootstrap.Object
+	notes      []string
 
 	cancel context.CancelFunc
 	close  func() error
@@ -95,6 +97,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 	// What is most likely to fail comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
 		c.readManifests,
+		c.readRegistries,
 		c.listen,
 		c.openAudit,
 		c.openState,

@@ -50,6 +50,8 @@ type Config struct {
 	Release release.Options
 	// Runtime runs the pods of this machine's node: "auto", "oci", "cri" or "none". Empty means none.
 	Runtime string
+	// RegistryConfig is a file of mirrors, CAs and logins for the built-in runtime's pulls. Empty means none.
+	RegistryConfig string
 	// Settings configure this machine's node, as they would a kubelet. Nil means the defaults.
 	Settings *nodeconfig.Settings
 	// SimNodes is the number of simulated nodes.

@@ -55,7 +55,10 @@ func (c *Cluster) chosenRuntime(ctx context.Context, warn func(string)) (oci.Run
 	if err := cri.Unbind(dir); err != nil {
 		return nil, err
 	}
-	return oci.Open(oci.Config{Dir: dir, PodRange: c.config.ClusterCIDR, Version: strings.TrimPrefix(c.release.Info().GitVersion, "v"), Warn: warn})
+	return oci.Open(oci.Config{
+		Dir: dir, PodRange: c.config.ClusterCIDR, Registries: c.registries, Warn: warn,
+		Version: strings.TrimPrefix(c.release.Info().GitVersion, "v"),
+	})
 }
 
 // TearDownNode stops what runs of a folder's node, under either runtime. No server may be using the folder.

@@ -14,6 +14,8 @@ type Image struct {
 	SizeBytes     int64
 	// User is the image's default user as it was written: "", "1000", "1000:1000" or "nobody".
 	User string
+	// Pulled says that the image is known to have come from a registry alone, so that it can be had again.
+	Pulled bool
 }
 
 // Ref identifies the image in a container's status: by a registry digest if it has one.

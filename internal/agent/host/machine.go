@@ -24,13 +24,6 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
-const (
-	// With less than this free, the node reports pressure and gets no new pods.
-	minMemory    = 100 << 20
-	minDisk      = 256 << 20
-	minProcesses = 100
-)
-
 // Config describes the node.
 type Config struct {
 	Name    string
@@ -92,27 +85,23 @@ func memoryFigure(name string) int64 {
 func (m *machine) Runtime() runtime.Runtime { return m.config.Runtime }
 
 func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Description {
-	diskSize, diskFree := diskSpace(m.config.Dir)
-	resources := func(memory int64) corev1.ResourceList {
+	var storage int64
+	if space := spaceOf(m.config.Dir); space != nil {
+		storage = int64(space.CapacityBytes)
+	}
+	heldBack := m.config.Settings.HeldBack
+	resources := func(memory, storage int64) corev1.ResourceList {
 		return corev1.ResourceList{
 			corev1.ResourceCPU:              *resource.NewQuantity(int64(goruntime.NumCPU()), resource.DecimalSI),
 			corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
-			corev1.ResourceEphemeralStorage: *resource.NewQuantity(diskSize, resource.BinarySI),
+			corev1.ResourceEphemeralStorage: *resource.NewQuantity(storage, resource.BinarySI),
 			corev1.ResourcePods:             *resource.NewQuantity(m.maxPods(), resource.DecimalSI),
 		}
 	}
 	described := agent.Description{
 		Name: m.config.Name, IP: m.config.IP.String(), PodCIDR: m.config.PodCIDR.String(), Info: m.info,
-		Capacity: resources(m.memory), Allocatable: resources(m.memory - minMemory),
-	}
-	if memoryFigure("MemAvailable") < minMemory {
-		described.Pressures = append(described.Pressures, corev1.NodeMemoryPressure)
-	}
-	if diskFree < minDisk {
-		described.Pressures = append(described.Pressures, corev1.NodeDiskPressure)
-	}
-	if processesRunShort() {
-		described.Pressures = append(described.Pressures, corev1.NodePIDPressure)
+		Capacity:    resources(m.memory, storage),
+		Allocatable: resources(m.memory-heldBack(nodeconfig.MemoryAvailable, m.memory), storage-heldBack(nodeconfig.NodeFSAvailable, storage)),
 	}
 	images, err := m.config.Runtime.ListImages(ctx)
 	if err != nil {
@@ -120,14 +109,6 @@ func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Descriptio
 	}
 	described.Images = largest(images, int(*m.config.Settings.NodeStatusMaxImages))
 	return described
-}
-
-func processesRunShort() bool {
-	_, rest, _ := strings.Cut(fieldOf("/proc/loadavg", ""), "/")
-	count, _, _ := strings.Cut(rest, " ")
-	existing, _ := strconv.Atoi(count)
-	limit, err := strconv.Atoi(fieldOf("/proc/sys/kernel/pid_max", ""))
-	return err == nil && limit-existing < minProcesses
 }
 
 // largest returns all for a negative limit.

@@ -63,17 +63,9 @@ func shortfalls(pod *corev1.Pod, hasDNS bool) []lifecycle.Event {
 	if podenv.WantsClusterDNS(pod) && !hasDNS {
 		warn("MissingClusterDNS", `pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))
 	}
-	for _, v := range pod.Spec.Volumes {
-		if dir := v.EmptyDir; dir != nil && dir.SizeLimit != nil && dir.Medium == corev1.StorageMediumDefault {
-			warn("Unsupported", "The sizeLimit of volume %q is not enforced; this node enforces it only with medium Memory", v.Name)
-		}
-	}
 	selinux := podSecurity(pod).SELinuxOptions != nil
 	for _, m := range lifecycle.Members(pod) {
 		selinux = selinux || containerSecurity(m).SELinuxOptions != nil
-		if _, limited := m.Resources.Limits[corev1.ResourceEphemeralStorage]; limited {
-			warn("Unsupported", "The ephemeral-storage limit of container %q is not enforced on this node", m.Name)
-		}
 	}
 	if selinux {
 		warn("Unsupported", "This node does not apply seLinuxOptions")

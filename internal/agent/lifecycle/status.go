@@ -57,6 +57,7 @@ func (s *State) Status(pod *corev1.Pod, node Node, now time.Time) corev1.PodStat
 	slices.SortFunc(status.ContainerStatuses, byName)
 	slices.SortFunc(status.EphemeralContainerStatuses, byName)
 	status.Conditions = r.conditions(status.Phase)
+	r.showEviction(&status)
 	return status
 }
 

@@ -18,10 +18,11 @@ const (
 
 // ending says that all of a pod's containers must stop.
 type ending struct {
-	begun   bool
-	by      time.Time
-	final   bool // false if the pod will run again when its node is back
-	overdue bool // it outlived activeDeadlineSeconds
+	begun    bool
+	by       time.Time
+	final    bool // false if the pod will run again when its node is back
+	overdue  bool // it outlived activeDeadlineSeconds
+	eviction *Eviction
 }
 
 // verdict says that one container must stop.

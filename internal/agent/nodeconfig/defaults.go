@@ -8,7 +8,8 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 )
 
-// defaults are Kubernetes 1.32's, but for clusterDomain, which is empty there until an installer sets it.
+// defaults are Kubernetes 1.32's, but for clusterDomain, which is empty there until an installer sets it, and for
+// eviction and the collection of images.
 func defaults() kubeletconfig.KubeletConfiguration {
 	return kubeletconfig.KubeletConfiguration{
 		EnableServer: new(true), Address: "0.0.0.0", Port: 10250,
@@ -44,13 +45,14 @@ func defaults() kubeletconfig.KubeletConfiguration {
 
 		ContainerRuntimeEndpoint: "unix:///run/containerd/containerd.sock", RuntimeRequestTimeout: span(2 * time.Minute),
 		RegistryPullQPS: new(int32(5)), RegistryBurst: 10, SerializeImagePulls: new(true),
-		ImageMinimumGCAge: span(2 * time.Minute), ImageGCHighThresholdPercent: new(int32(85)), ImageGCLowThresholdPercent: new(int32(80)),
+		ImageMinimumGCAge: span(2 * time.Minute), ImageGCHighThresholdPercent: new(int32(100)), ImageGCLowThresholdPercent: new(int32(80)),
 
+		// Shares of a disk that is large and nearly full, as a laptop's is, would evict every pod without need.
 		EvictionHard: map[string]string{
-			"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%",
-			"imagefs.available": "15%", "imagefs.inodesFree": "5%",
+			"memory.available": "100Mi", "pid.available": "100",
+			"nodefs.available": "256Mi", "nodefs.inodesFree": "1000", "imagefs.available": "256Mi", "imagefs.inodesFree": "1000",
 		},
-		EvictionPressureTransitionPeriod: span(5 * time.Minute), LocalStorageCapacityIsolation: new(true),
+		EvictionPressureTransitionPeriod: span(30 * time.Second), LocalStorageCapacityIsolation: new(true),
 
 		CgroupsPerQOS: new(true), CgroupDriver: "cgroupfs", FailCgroupV1: new(false), FailSwapOn: new(true),
 		EnforceNodeAllocatable: []string{"pods"}, OOMScoreAdj: new(int32(-999)), MaxOpenFiles: 1000000,

@@ -11,7 +11,18 @@ import (
 // honoured are the fields whose value changes what Pinnace does.
 var honoured = []string{
 	"containerRuntimeEndpoint",
+	"evictionHard",
+	"evictionMaxPodGracePeriod",
+	"evictionMinimumReclaim",
+	"evictionPressureTransitionPeriod",
+	"evictionSoft",
+	"evictionSoftGracePeriod",
 	"featureGates",
+	"imageGCHighThresholdPercent",
+	"imageGCLowThresholdPercent",
+	"imageMaximumGCAge",
+	"imageMinimumGCAge",
+	"localStorageCapacityIsolation",
 	"runOnce",
 }
 

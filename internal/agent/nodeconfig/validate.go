@@ -38,6 +38,7 @@ func (s *Settings) validate() error {
 	s.checkRegistration(&f)
 	s.checkPods(&f)
 	s.checkServer(&f)
+	s.checkEviction(&f)
 	if len(f) > 0 {
 		return fmt.Errorf("invalid kubelet configuration: %w", errors.Join(f...))
 	}

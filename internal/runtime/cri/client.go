@@ -6,6 +6,7 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -33,6 +34,8 @@ type Client struct {
 	pods     criv1.RuntimeServiceClient
 	images   criv1.ImageServiceClient
 	version  *criv1.VersionResponse
+	// pulled has a key for each pull of this process, as containerd does not say where an image came from.
+	pulled sync.Map
 }
 
 // Connect fails at once if nothing answers. Later the connection is made again whenever it breaks.

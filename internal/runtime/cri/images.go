@@ -52,11 +52,31 @@ func (c *Client) PullImage(ctx context.Context, name string, options runtime.Pul
 	for _, login := range logins {
 		pulled, err := c.images.PullImage(ctx, &criv1.PullImageRequest{Image: &criv1.ImageSpec{Image: name}, Auth: login})
 		if err == nil {
-			return c.ImageStatus(ctx, pulled.ImageRef)
+			return c.notePull(ctx, name, pulled.ImageRef)
 		}
 		failure = errors.Join(failure, err)
 	}
 	return runtime.Image{}, failure
+}
+
+// pulledName is a name under which an image was pulled. An empty one stands for any.
+type pulledName struct{ id, name string }
+
+func (c *Client) notePull(ctx context.Context, name, ref string) (runtime.Image, error) {
+	found, err := c.ImageStatus(ctx, ref)
+	if parsed, invalid := image.ParseName(name); err == nil && invalid == nil {
+		c.pulled.Store(pulledName{found.ID, parsed.String()}, true)
+		c.pulled.Store(pulledName{id: found.ID}, true)
+	}
+	return found, err
+}
+
+// pulledAll reports whether this process has pulled the image, under each of its tags.
+func (c *Client) pulledAll(found runtime.Image) bool {
+	return !slices.ContainsFunc(append([]string{""}, found.Tags...), func(name string) bool {
+		_, pulled := c.pulled.Load(pulledName{found.ID, name})
+		return !pulled
+	})
 }
 
 // ListImages implements runtime.Images.
@@ -64,7 +84,9 @@ func (c *Client) ListImages(ctx context.Context) ([]runtime.Image, error) {
 	answer, err := c.images.ListImages(ctx, &criv1.ListImagesRequest{})
 	var images []runtime.Image
 	for _, found := range answer.GetImages() {
-		images = append(images, imageOf(found))
+		described := imageOf(found)
+		described.Pulled = !found.Pinned && c.pulledAll(described)
+		images = append(images, described)
 	}
 	return images, err
 }

@@ -109,6 +109,7 @@ func (x *index) add(image Image) Image {
 		return image
 	}
 	known := &x.Images[i]
+	known.Pulled = known.Pulled && image.Pulled
 	known.Tags, known.Digests = append(known.Tags, image.Tags...), append(known.Digests, image.Digests...)
 	slices.Sort(known.Tags)
 	slices.Sort(known.Digests)

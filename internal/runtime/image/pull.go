@@ -2,12 +2,13 @@ package image
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,16 +34,15 @@ func (s *Store) Pull(ctx context.Context, text string, options runtime.PullOptio
 	}
 	watch := func(_ string, r io.Reader) io.Reader { return &meter{ctx: ctx, r: r} }
 	images, err := s.importImages(watch, func(scratch string) ([]*incoming, error) {
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		p := &pull{store: s, name: name, options: options, scratch: scratch}
-		p.watchdog = time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the registry sent nothing for %v", stallTimeout)) })
-		defer p.watchdog.Stop()
-		in, err := p.fetch(ctx)
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
+		var failures error
+		for _, from := range s.Registries.sources(name.Registry) {
+			in, err := (&pull{store: s, name: name, from: from, options: options, scratch: scratch}).run(ctx)
+			if err == nil || ctx.Err() != nil {
+				return []*incoming{in}, err
+			}
+			failures = errors.Join(failures, err)
 		}
-		return []*incoming{in}, err
+		return nil, failures
 	})
 	if err != nil {
 		return Image{}, fmt.Errorf("failed to pull and unpack image %q: %w", name, err)
@@ -50,9 +50,11 @@ func (s *Store) Pull(ctx context.Context, text string, options runtime.PullOptio
 	return images[0], nil
 }
 
+// A pull asks one source for an image.
 type pull struct {
 	store    *Store
 	name     Name
+	from     source
 	options  runtime.PullOptions
 	scratch  string
 	watchdog *time.Timer
@@ -61,10 +63,42 @@ type pull struct {
 	done, total int64
 }
 
+// run gives up on a source that stalls, and says what can be done about a failure.
+func (p *pull) run(ctx context.Context) (*incoming, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	p.watchdog = time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the registry sent nothing for %v", stallTimeout)) })
+	defer p.watchdog.Stop()
+	in, err := p.fetch(ctx)
+	if err == nil {
+		return in, nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	} else if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf("%w; give its CA as configs.%s.tls.ca_file in --registry-config", err, p.from.host)
+	}
+	if p.from.host != p.name.Registry {
+		err = fmt.Errorf("mirror %s: %w", p.from.host, err)
+	}
+	return nil, err
+}
+
+// credentials keeps a pod's logins from all but the registry that they are for.
+func (p *pull) credentials() (all []runtime.Credential) {
+	if p.from.host == p.name.Registry {
+		all = slices.Clone(p.options.Credentials)
+	}
+	if login := p.store.Registries.logins[p.from.host]; login != nil {
+		all = append(all, *login)
+	}
+	return all
+}
+
 func (p *pull) fetch(ctx context.Context) (*incoming, error) {
-	transport := remote.DefaultTransport.(*http.Transport).Clone()
-	defer transport.CloseIdleConnections()
-	descriptor, err := p.resolve(ctx, loopbackOrTLS{transport})
+	transport, closeIdle := p.store.Registries.transport(p.from, p.name.Registry)
+	defer closeIdle()
+	descriptor, err := p.resolve(ctx, transport)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +121,7 @@ func (p *pull) fetch(ctx context.Context) (*incoming, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.Pulled = true
 	in.addName(p.name)
 	in.addName(p.name.at(descriptor.Digest.String()))
 	return in, p.downloadLayers(ctx, image, manifest.Layers, in)
@@ -95,15 +130,15 @@ func (p *pull) fetch(ctx context.Context) (*incoming, error) {
 // resolve tries each credential until the registry gives the manifest.
 func (p *pull) resolve(ctx context.Context, transport http.RoundTripper) (*remote.Descriptor, error) {
 	var nameOptions []registryname.Option
-	if isLoopback((&url.URL{Host: p.name.Registry}).Hostname()) {
+	if p.from.plainHTTP || isLoopback((&url.URL{Host: p.from.host}).Hostname()) {
 		nameOptions = append(nameOptions, registryname.Insecure)
 	}
-	reference, err := registryname.ParseReference(p.name.String(), nameOptions...)
+	reference, err := registryname.ParseReference(p.from.nameAt(p.name).String(), nameOptions...)
 	if err != nil {
 		return nil, err
 	}
 	var logins []authn.Authenticator
-	for _, c := range p.options.Credentials {
+	for _, c := range p.credentials() {
 		logins = append(logins, authn.FromConfig(authn.AuthConfig{
 			Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken,
 		}))
@@ -185,19 +220,4 @@ func (p *pull) count(n int64) {
 	if p.options.Progress != nil {
 		p.options.Progress(p.done, p.total)
 	}
-}
-
-// loopbackOrTLS refuses plain HTTP to other machines, which the registry library would try on private networks.
-type loopbackOrTLS struct{ next http.RoundTripper }
-
-func (t loopbackOrTLS) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Scheme != "https" && !isLoopback(r.URL.Hostname()) {
-		return nil, errors.New("plain HTTP is allowed only to loopback: give the registry a certificate")
-	}
-	return t.next.RoundTrip(r)
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }

@@ -124,7 +124,7 @@ func (t *recordingTransport) RoundTrip(r *http.Request) (*http.Response, error) 
 func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 	var sent recordingTransport
 	for _, url := range []string{"http://192.168.1.1/", "http://registry.local/", "http://localhost:1/", "http://[::1]:1/", "https://registry.local/"} {
-		_, _ = loopbackOrTLS{&sent}.RoundTrip(httptest.NewRequest(http.MethodGet, url, nil))
+		_, _ = transport{other: &sent}.RoundTrip(httptest.NewRequest(http.MethodGet, url, nil))
 	}
 	if got, want := strings.Join(sent, " "), "http://localhost:1/ http://[::1]:1/ https://registry.local/"; got != want {
 		t.Errorf("let through %s, want %s", got, want)

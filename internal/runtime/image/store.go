@@ -29,10 +29,14 @@ const (
 )
 
 // A Store is the images of one data folder.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// Registries says where Pull goes.
+	Registries Registries
+}
 
 // NewStore touches no file; the first import makes the folder.
-func NewStore(dataDir string) *Store { return &Store{filepath.Join(dataDir, "images")} }
+func NewStore(dataDir string) *Store { return &Store{dir: filepath.Join(dataDir, "images")} }
 
 func (s *Store) path(elements ...string) string {
 	return filepath.Join(append([]string{s.dir}, elements...)...)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 )
 
 // Runtime is an open runtime.
@@ -26,6 +27,8 @@ type Config struct {
 	Dir string
 	// PodRange is where the node finds a free subnet for its pods. Zero means 10.244.0.0/16.
 	PodRange netip.Prefix
+	// Registries says how images are pulled.
+	Registries image.Registries
 	// Version is what the node reports as the runtime's version.
 	Version string
 	// Warn receives sentences for the user, about what hinders pods without stopping them. Nil discards them.

@@ -103,8 +103,10 @@ func newNode(config Config) (_ *node, err error) {
 		config.Warn = func(string) {}
 	}
 	name := footprint.Name(config.Dir)
+	images := image.NewStore(config.Dir)
+	images.Registries = config.Registries
 	return &node{
-		config: config, name: name, images: image.NewStore(config.Dir), network: network.New(name, config.PodRange),
+		config: config, name: name, images: images, network: network.New(name, config.PodRange),
 		sandboxes: map[string]*sandbox{}, containers: map[string]*container{},
 	}, nil
 }
