@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-reference lint cross bench clean
+.PHONY: build demo test test-clients test-endurance test-reference lint cross bench clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -26,6 +26,11 @@ test: build bin/kubectl $(RUNC)
 # Helm, the newest kubectl and a controller-runtime operator, which take some minutes to build.
 test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
+
+# A full node, then ENDURANCE pod starts and stops with kills of the server between them. It needs root.
+ENDURANCE := 1000
+test-endurance: build bin/kubectl $(RUNC)
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_ENDURANCE=$(ENDURANCE) CI=true $(TEST) -timeout=2h -count=1 -run TestEndurance ./test
 
 # REFERENCE_BIN names a folder with etcd and the kube-* programs of Kubernetes 1.32.
 test-reference: build bin/kubectl

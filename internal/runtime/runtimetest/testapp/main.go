@@ -34,9 +34,11 @@ func main() {
 		}
 		return
 	}
-	for _, arg := range os.Args[1:] {
-		verb, rest, _ := strings.Cut(arg, " ")
-		if err := step(verb, rest); err != nil {
+	for i := 1; i < len(os.Args); i++ {
+		verb, rest, _ := strings.Cut(os.Args[i], " ")
+		if verb == "again" { // Goes back to the first step.
+			i = 0
+		} else if err := step(verb, rest); err != nil {
 			fmt.Fprintf(os.Stderr, "%s: %v\n", verb, err)
 			os.Exit(1)
 		}
@@ -54,6 +56,8 @@ func step(verb, arg string) error {
 		count, text, _ := strings.Cut(arg, " ")
 		number, _ = strconv.Atoi(count)
 		fmt.Print(strings.Repeat(text, number))
+	case "lines": // lines N TEXT is repeat with newlines.
+		return step("repeat", arg+"\n")
 	case "copy": // Copies its input to its output.
 		_, err := io.Copy(os.Stdout, input)
 		return err
@@ -104,6 +108,8 @@ func step(verb, arg string) error {
 		return show(fmt.Sprint(arg, " ", addresses), err)
 	case "serve", "get":
 		return networkStep(verb, arg)
+	case "blocked", "srv", "udp-serve", "udp-flow", "udp-flows":
+		return trafficStep(verb, arg)
 	default:
 		return fileStep(verb, arg)
 	}
@@ -138,6 +144,12 @@ func fileStep(verb, arg string) error {
 		return err
 	case "readlink": // readlink FILE
 		return show(os.Readlink(arg))
+	case "await-change": // await-change FILE waits until its content differs.
+		for before, err := os.ReadFile(arg); ; time.Sleep(100 * time.Millisecond) {
+			if now, _ := os.ReadFile(arg); err != nil || string(now) != string(before) {
+				return err
+			}
+		}
 	case "await": // await FILE waits until it exists.
 		for ; ; time.Sleep(5 * time.Millisecond) {
 			if _, err := os.Stat(arg); err == nil {

@@ -1,0 +1,33 @@
+package test
+
+import (
+	"net"
+	"os"
+
+	"github.com/miekg/dns"
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+)
+
+// host-resolver NAME ADDRESS gives the script's namespaces a name server on loopback, which knows only that name.
+func hostResolver(ts *testscript.TestScript, _ bool, args []string) {
+	record, err := dns.NewRR(args[0] + " A " + args[1])
+	ts.Check(err)
+	conn, err := net.ListenPacket("udp", "127.0.0.9:53")
+	ts.Check(err)
+	ts.Defer(func() { conn.Close() })
+	go func() {
+		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+			reply := new(dns.Msg).SetReply(query)
+			if reply.RecursionAvailable = true; query.Question[0].Name != record.Header().Name {
+				reply.Rcode = dns.RcodeNameError
+			} else if query.Question[0].Qtype == dns.TypeA {
+				reply.Answer = []dns.RR{record}
+			}
+			_ = w.WriteMsg(reply)
+		}))
+	}()
+	ts.Check(os.WriteFile(ts.MkAbs("resolv.conf"), []byte("nameserver 127.0.0.9\n"), 0o644))
+	ts.Check(unix.Mount(ts.MkAbs("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND, ""))
+	ts.Defer(func() { _ = unix.Unmount("/etc/resolv.conf", unix.MNT_DETACH) })
+}
