@@ -40,19 +40,19 @@ func runNodeScripts(t *testing.T, dir string, variables ...string) {
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { runNodeScript(t, script, variables) })
+			runtimetest.Isolate(t, func(t *testing.T) { testscript.Run(t, nodeParams(t, script, variables)) })
 		})
 	}
 }
 
-func runNodeScript(t *testing.T, script string, variables []string) {
+func nodeParams(t *testing.T, script string, variables []string) testscript.Params {
 	image := runtimetest.AppImage(t, v1.Config{})
 	examples, err := filepath.Abs("../examples")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var guest visitor
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Files: []string{script},
 		Setup: func(env *testscript.Env) error {
 			setUpScript(t, env)
@@ -73,7 +73,7 @@ func runNodeScript(t *testing.T, script string, variables []string) {
 				ts.Setenv("REGISTRY", address)
 			},
 		},
-	})
+	}
 }
 
 func requireLogin(next http.Handler) http.Handler {
@@ -150,7 +150,7 @@ func findLeftovers(ts *testscript.TestScript) (found []string) {
 	processes, _ := filepath.Glob("/proc/[0-9]*/comm")
 	for _, file := range processes {
 		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-		if name, err := os.ReadFile(file); err == nil && pid != 1 && pid != os.Getpid() {
+		if name, err := os.ReadFile(file); err == nil && pid != 1 && pid != os.Getpid() && string(name) != "containerd\n" { // That one is the test's.
 			found = append(found, "process "+strings.TrimSpace(string(name)))
 		}
 	}

@@ -42,7 +42,8 @@ func (p *Programs) Log(program string) string { return p.file(program + ".log") 
 // Kubeconfig is the file that StartAPI writes.
 func (p *Programs) Kubeconfig() string { return p.file("kubeconfig") }
 
-func (p *Programs) start(program string, args ...string) error {
+// Start starts any program of the folder.
+func (p *Programs) Start(program string, args ...string) error {
 	log, err := os.Create(p.Log(program))
 	if err != nil {
 		return err
@@ -92,9 +93,9 @@ func (p *Programs) StartAPI(ctx context.Context, flags ...string) (*rest.Config,
 		os.WriteFile(p.file("accounts.key"), key, 0o600),
 		os.WriteFile(p.file("tokens.csv"), []byte(config.BearerToken+",admin,admin,system:masters\n"), 0o600),
 		writeKubeconfig(p.Kubeconfig(), config),
-		p.start("etcd", "--data-dir="+p.file("etcd"), "--log-level=warn",
+		p.Start("etcd", "--data-dir="+p.file("etcd"), "--log-level=warn",
 			"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:"+ports[1]),
-		p.start("kube-apiserver", append([]string{
+		p.Start("kube-apiserver", append([]string{
 			"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 			"--secure-port=" + ports[2], "--cert-dir=" + p.Dir, "--token-auth-file=" + p.file("tokens.csv"),
 			"--authorization-mode=Node,RBAC", "--allow-privileged", "--service-cluster-ip-range=10.96.0.0/16",
@@ -121,8 +122,8 @@ func (p *Programs) StartAPI(ctx context.Context, flags ...string) (*rest.Config,
 func (p *Programs) StartControllers(kubeconfig string, flags ...string) error {
 	flags = append([]string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}, flags...)
 	return errors.Join(
-		p.start("kube-scheduler", flags...),
-		p.start("kube-controller-manager", append(flags, "--flex-volume-plugin-dir="+p.file("plugins"))...),
+		p.Start("kube-scheduler", flags...),
+		p.Start("kube-controller-manager", append(flags, "--flex-volume-plugin-dir="+p.file("plugins"))...),
 	)
 }
 

@@ -50,7 +50,8 @@ func Isolate(t *testing.T, test func(t *testing.T)) {
 		test(t)
 		return
 	}
-	flags := []string{"-test.v", "-test.run=" + exactly(t.Name())}
+	// Subtests that share the namespaces mostly wait for pods, so more can run than there are CPUs.
+	flags := []string{"-test.v", "-test.parallel=8", "-test.run=" + exactly(t.Name())}
 	if deadline, ok := t.Deadline(); ok {
 		// The inner timeout comes first, for its stack traces are the ones that matter.
 		flags = append(flags, "-test.timeout="+(time.Until(deadline)*9/10).String())

@@ -106,6 +106,10 @@ func step(verb, arg string) error {
 	case "lookup": // lookup NAME prints the name and its addresses.
 		addresses, err := net.LookupHost(arg)
 		return show(fmt.Sprint(arg, " ", addresses), err)
+	case "limits": // Prints "quota MICROSECONDS memory BYTES".
+		return showLimits()
+	case "health": // health ADDRESS serves gRPC's health check in the background.
+		return serveHealth(arg)
 	case "serve", "get":
 		return networkStep(verb, arg)
 	case "blocked", "srv", "udp-serve", "udp-flow", "udp-flows":
@@ -125,6 +129,14 @@ func fileStep(verb, arg string) error {
 	case "write": // write FILE TEXT
 		file, text, _ := strings.Cut(arg, " ")
 		return os.WriteFile(file, []byte(text), 0o644)
+	case "append": // append FILE LINE
+		file, line, _ := strings.Cut(arg, " ")
+		journal, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		if err == nil {
+			defer journal.Close()
+			_, err = fmt.Fprintln(journal, line)
+		}
+		return err
 	case "symlink": // symlink TARGET FILE
 		target, file, _ := strings.Cut(arg, " ")
 		return os.Symlink(target, file)
