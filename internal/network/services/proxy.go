@@ -33,12 +33,13 @@ type Config struct {
 	Log    *slog.Logger
 }
 
-// proxy has one worker, which alone uses claims and warned.
+// proxy has one worker, which alone uses claims, checks and warned.
 type proxy struct {
 	Config
 	queue  *queue.Queue[owner]
 	events *events.Recorder
 	claims claims
+	checks healthChecks
 	warned map[owner][]warning
 }
 
@@ -48,7 +49,7 @@ type warning struct{ reason, message string }
 // changes until ctx ends.
 func Start(ctx context.Context, config Config) error {
 	config.Client = config.Client.As(client.ControllerIdentity("service-controller"))
-	p := &proxy{Config: config, claims: newClaims(), warned: map[owner][]warning{}}
+	p := &proxy{Config: config, claims: newClaims(), checks: healthChecks{}, warned: map[owner][]warning{}}
 	p.queue = queue.New(p.Queues, "services", 1, p.sync)
 	p.events = events.NewRecorder(p.Client, p.Queues, p.Clock, corev1.EventSource{Component: "kube-proxy", Host: p.Node.Name})
 	granted, _, _ := p.claims.ask(owner{name: "cluster DNS"}, p.DNS)
@@ -109,6 +110,7 @@ func (p *proxy) subscribe(ctx context.Context) error {
 		})
 	}
 	return errors.Join(
+		p.followZone(ctx),
 		follow(client.Services.Resource, func(service client.Object) { p.queue.Add(ownerOf(client.Services.Resource, service)) }),
 		follow(client.EndpointSlices.Resource, func(slice client.Object) {
 			if name := slice.GetLabels()[discoveryv1.LabelServiceName]; name != "" {
@@ -135,7 +137,11 @@ func (p *proxy) plan(ctx context.Context, o owner) (client.Object, plan, error) 
 		return obj, p.Node.planPod(obj.(*corev1.Pod)), nil
 	}
 	endpointSlices, err := client.EndpointSlices.On(p.Client).Lookup(ctx, client.SlicesByService, o.namespace+"/"+o.name)
-	return obj, p.Node.planService(obj.(*corev1.Service), endpointSlices), err
+	node := p.Node
+	if registered, err := client.Nodes.On(p.Client).Get(ctx, "", node.Name); err == nil {
+		node.zone = zoneOf(registered)
+	}
+	return obj, node.planService(obj.(*corev1.Service), endpointSlices), err
 }
 
 func (o owner) resource() client.Resource {
@@ -170,11 +176,15 @@ func (p *proxy) sync(ctx context.Context, o owner) error {
 		p.Log.Warn("cannot update the rules for Services", "error", err)
 		warnings = append(warnings, warning{"FailedForwarding", err.Error()})
 	}
+	checkErr := p.checks.set(ctx, o, planned.health)
+	if checkErr != nil {
+		warnings = append(warnings, warning{"FailedToStartServiceHealthcheck", checkErr.Error()})
+	}
 	p.warn(o, obj, warnings)
 	if service, is := obj.(*corev1.Service); is && err == nil && balanced(service) {
-		return p.publishBalancer(ctx, o, service)
+		err = p.publishBalancer(ctx, o, service)
 	}
-	return err
+	return errors.Join(err, checkErr)
 }
 
 // warn records the warnings that are new for the object.

@@ -24,11 +24,14 @@ type Node struct {
 	Subnet netip.Prefix // of its pods
 	// API is where the API server listens for pods.
 	API netip.AddrPort
+
+	zone string
 }
 
 // A plan is what one object needs of the node, and what the node cannot do for it.
 type plan struct {
 	routes     []network.Route
+	health     health
 	shortfalls []string
 }
 
@@ -59,8 +62,15 @@ func (n Node) planService(service *corev1.Service, endpointSlices []*discoveryv1
 	if !proxied(service) {
 		return p
 	}
+	if port := service.Spec.HealthCheckNodePort; port != 0 {
+		p.health = health{port, n.readyHere(endpointSlices)}
+	}
+	near := hintedFor(n.zone, endpointSlices)
 	for _, port := range service.Spec.Ports {
-		all, local := backends(endpointSlices, port, ""), backends(endpointSlices, port, n.Name)
+		all, local := backends(near, port, ""), backends(endpointSlices, port, n.Name)
+		if len(all) == 0 { // The zone's endpoints may lack this port.
+			all = backends(endpointSlices, port, "")
+		}
 		if service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes" {
 			all = []netip.AddrPort{n.API}
 		}
@@ -76,9 +86,6 @@ func (n Node) shortfalls(service *corev1.Service) (found []string) {
 	}
 	if balanced(service) && spec.LoadBalancerIP != "" && spec.LoadBalancerIP != n.IP.String() {
 		found = append(found, "The load balancer has the node's address and not loadBalancerIP; put that address in externalIPs")
-	}
-	if spec.HealthCheckNodePort != 0 && spec.LoadBalancerClass != nil {
-		found = append(found, "This node does not answer on healthCheckNodePort; have the load balancer check a nodePort")
 	}
 	return found
 }

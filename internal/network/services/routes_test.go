@@ -13,7 +13,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/network"
 )
 
-var node = Node{Name: "here", IP: netip.MustParseAddr("10.0.0.1"), Subnet: netip.MustParsePrefix("10.0.0.0/24")}
+var node = Node{Name: "here", IP: netip.MustParseAddr("10.0.0.1"), Subnet: netip.MustParsePrefix("10.0.0.0/24"), zone: "east"}
 
 func parse[T any](t *testing.T, text string) *T {
 	t.Helper()
@@ -54,12 +54,17 @@ func TestServiceRoutes(t *testing.T) {
 		far      = "{addresses: [10.0.1.2], nodeName: there}"
 		draining = "{addresses: [10.0.0.3], nodeName: here, conditions: {ready: false, serving: true, terminating: true}}"
 		unready  = "{addresses: [10.0.0.4], nodeName: here, conditions: {ready: false, serving: false}}"
+		east     = "{addresses: [10.0.2.2], hints: {forZones: [{name: east}]}}"
+		west     = "{addresses: [10.0.3.2], hints: {forZones: [{name: west}]}}"
 		ip       = "clusterIPs: [10.96.0.5], "
 		internal = "10.96.0.5:80/TCP [10.0.0.2:8080]; "
 	)
 	for _, test := range []struct{ spec, endpoints, want string }{
 		{ip, far + "," + near + "," + near + "," + draining + "," + unready, "10.96.0.5:80/TCP [10.0.0.2:8080 10.0.1.2:8080]"},
 		{ip, draining + "," + unready, "10.96.0.5:80/TCP [10.0.0.3:8080]"},
+		{ip, east + "," + west + "," + unready, "10.96.0.5:80/TCP [10.0.2.2:8080]"},
+		{ip, east + "," + west + "," + far, "10.96.0.5:80/TCP [10.0.1.2:8080 10.0.2.2:8080 10.0.3.2:8080]"},
+		{ip, west, "10.96.0.5:80/TCP [10.0.3.2:8080]"},
 		{ip, unready, "10.96.0.5:80/TCP"},
 		{"clusterIPs: [None]", near, ""},
 		{"clusterIPs: ['fd00::5']", near, "This node forwards only IPv4, "},

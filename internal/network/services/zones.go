@@ -1,0 +1,60 @@
+package services
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/client"
+)
+
+// hintedFor keeps the ready endpoints that are meant for a zone. It keeps everything unless each of them has hints, and
+// some name that zone.
+func hintedFor(zone string, endpointSlices []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
+	if zone == "" {
+		return endpointSlices
+	}
+	var narrowed []*discoveryv1.EndpointSlice
+	for _, slice := range endpointSlices {
+		near := &discoveryv1.EndpointSlice{Ports: slice.Ports}
+		for _, endpoint := range slice.Endpoints {
+			switch {
+			case !ptr.Deref(endpoint.Conditions.Ready, true) || len(onlyIPv4(endpoint.Addresses...)) == 0:
+			case endpoint.Hints == nil || len(endpoint.Hints.ForZones) == 0:
+				return endpointSlices
+			case slices.Contains(endpoint.Hints.ForZones, discoveryv1.ForZone{Name: zone}):
+				near.Endpoints = append(near.Endpoints, endpoint)
+			}
+		}
+		if len(near.Endpoints) > 0 {
+			narrowed = append(narrowed, near)
+		}
+	}
+	if len(narrowed) == 0 {
+		return endpointSlices
+	}
+	return narrowed
+}
+
+func zoneOf(node *corev1.Node) string {
+	if node == nil {
+		return ""
+	}
+	return node.Labels[corev1.LabelTopologyZone]
+}
+
+// followZone plans every Service again when the node's zone changes.
+func (p *proxy) followZone(ctx context.Context) error {
+	return client.Nodes.On(p.Client).Subscribe(ctx, func(old, node *corev1.Node) {
+		if node == nil || node.Name != p.Node.Name || zoneOf(old) == zoneOf(node) {
+			return
+		}
+		services, _ := client.Services.On(p.Client).List(ctx, "") // It is read from memory.
+		for _, service := range services {
+			p.queue.Add(ownerOf(client.Services.Resource, service))
+		}
+	})
+}
