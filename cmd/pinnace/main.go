@@ -30,6 +30,7 @@ func main() {
 		kubeconfigCommand(),
 		imageCommand(),
 		snapshotCommand(),
+		whyCommand(),
 		versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -228,10 +228,8 @@ func (w *worker) review() {
 	}
 	w.refresh()
 	w.state.Reprobe()
-	if !w.node.instant {
-		w.references = referencesOf(pod)
-		w.node.agent.readers.add(w, w.references)
-	}
+	w.references = referencesOf(pod)
+	w.node.agent.readers.add(w, w.references)
 	warnings, _ := w.node.machine.Review(pod)
 	for _, event := range warnings {
 		if !w.gone && !slices.Contains(w.warned, event) {

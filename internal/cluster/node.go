@@ -40,7 +40,7 @@ type nodes struct {
 
 func (c *Cluster) startNodes(ctx context.Context) error {
 	c.noteIgnoredSettings()
-	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.queues, c.config.Clock)
+	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.client, c.queues, c.config.Clock)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 			return fmt.Errorf("--runtime %s: %w", c.config.Runtime, err)
 		default:
 			c.note(fmt.Sprintf("pods are only simulated, and run no process: %v", err))
-			if machines, err = simulated.Machines(max(c.config.SimNodes, 1), c.config.SimShape, c.queues, c.config.Clock); err != nil {
+			if machines, err = simulated.Machines(max(c.config.SimNodes, 1), c.config.SimShape, c.client, c.queues, c.config.Clock); err != nil {
 				return err
 			}
 		}

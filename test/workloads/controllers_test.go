@@ -85,7 +85,7 @@ func joinExternalCluster(t *testing.T) *rest.Config {
 	t.Cleanup(func() { <-queues.Idle() })
 	api, apiErr := remote.New(ctx, config)
 	version, versionErr := release.New(release.Options{})
-	machines, machinesErr := simulated.Machines(scenarioNodes, simulated.Shape{Zones: scenarioZones}, queues, now)
+	machines, machinesErr := simulated.Machines(scenarioNodes, simulated.Shape{Zones: scenarioZones}, api, queues, now)
 	if err = errors.Join(apiErr, versionErr, machinesErr, rest.LoadTLSFiles(config)); err == nil {
 		_, err = agent.Start(ctx, agent.Config{Client: api, Queues: queues, Clock: now, Log: log, Release: version, Machines: machines})
 	}

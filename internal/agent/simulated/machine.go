@@ -15,6 +15,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent"
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/sim"
@@ -37,7 +38,7 @@ type Shape struct {
 }
 
 // Machines returns nodes named sim-0, sim-1 and so on.
-func Machines(count int, shape Shape, queues *queue.Group, clock clock.PassiveClock) ([]agent.Machine, error) {
+func Machines(count int, shape Shape, c client.Interface, queues *queue.Group, clock clock.PassiveClock) ([]agent.Machine, error) {
 	if count < 0 || count > MaxNodes {
 		return nil, fmt.Errorf("cannot simulate %d nodes: choose from 0 to %d", count, MaxNodes)
 	}
@@ -54,7 +55,7 @@ func Machines(count int, shape Shape, queues *queue.Group, clock clock.PassiveCl
 			labels[corev1.LabelTopologyZone] = shape.Zones[i%len(shape.Zones)]
 		}
 		maps.Copy(labels, shape.Labels)
-		machines[i] = &machine{runtime: sim.New(queues, clock, subnet), description: agent.Description{
+		machines[i] = &machine{client: c, runtime: sim.New(queues, clock, subnet), description: agent.Description{
 			Name: fmt.Sprintf("sim-%d", i), IP: subnet.Addr().Next().String(), PodCIDR: subnet.String(),
 			Labels: labels, Capacity: capacity, Allocatable: capacity, Instant: true,
 			Info: corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: goruntime.GOARCH, OSImage: "Simulated"},
@@ -64,6 +65,7 @@ func Machines(count int, shape Shape, queues *queue.Group, clock clock.PassiveCl
 }
 
 type machine struct {
+	client      client.Interface
 	runtime     *sim.Runtime
 	description agent.Description
 }
@@ -108,4 +110,6 @@ func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) 
 	return mistakes(pod), nil
 }
 
-func (m *machine) Site(uid types.UID) agent.Site { return site{runtime: m.runtime, uid: string(uid)} }
+func (m *machine) Site(uid types.UID) agent.Site {
+	return site{runtime: m.runtime, client: m.client, uid: string(uid)}
+}

@@ -12,19 +12,26 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/sim"
 )
 
-// site gives a pod its script. With no process there is no use for volumes, variables or hooks.
+// site gives a pod its script. With no process, volumes and variables are only checked for what they need.
 type site struct {
 	runtime *sim.Runtime
+	client  client.Interface
 	uid     string
 }
 
-func (s site) Furnish(_ context.Context, facts podenv.Facts) (time.Time, error) {
+func (s site) sources(facts podenv.Facts) podenv.Sources {
+	return podenv.Sources{Facts: facts, ConfigMaps: client.ConfigMaps.On(s.client), Secrets: client.Secrets.On(s.client)}
+}
+
+func (s site) Furnish(ctx context.Context, facts podenv.Facts) (time.Time, error) {
 	s.runtime.Direct(s.uid, func(container string, attempt int) sim.Fate { return fate(facts.Pod, container, attempt) })
-	return time.Time{}, nil
+	return time.Time{}, volume.CheckSources(ctx, s.sources(facts))
 }
 
 func (s site) Vacate() error {
@@ -41,8 +48,9 @@ func (site) SandboxConfig(context.Context, *corev1.Pod) (runtime.SandboxConfig, 
 	return runtime.SandboxConfig{}, nil
 }
 
-func (site) ContainerConfig(context.Context, podenv.Facts, lifecycle.Member, int, runtime.Image) (runtime.ContainerConfig, error) {
-	return runtime.ContainerConfig{}, nil
+func (s site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecycle.Member, _ int, _ runtime.Image) (runtime.ContainerConfig, error) {
+	_, err := s.sources(facts).Variables(ctx, m.Container, &podenv.Variables{})
+	return runtime.ContainerConfig{}, err
 }
 
 func (site) Hook(context.Context, podenv.Facts, lifecycle.Action, *corev1.LifecycleHandler) error {

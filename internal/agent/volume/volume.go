@@ -52,7 +52,7 @@ func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int6
 			continue
 		}
 		if err := s.sync(ctx, v, sources, memoryLimit); err != nil {
-			failures = append(failures, fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", v.Name, err))
+			failures = append(failures, setUpFailure(v, err))
 		}
 	}
 	for _, held := range s.tokens {

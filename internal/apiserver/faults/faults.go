@@ -17,6 +17,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
 )
 
+// ExemptUser is hit by no fault, so that a report on the cluster can be made while some are in force.
+const ExemptUser = "system:pinnace:reporter"
+
 var verbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
 
 // Fault says which requests for resources go wrong, and how. An empty selector matches all.
@@ -53,7 +56,7 @@ func (f *Fault) matches(info *request.RequestInfo, user string) bool {
 	is := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
 	return (len(f.Verbs) == 0 || slices.Contains(f.Verbs, info.Verb)) &&
 		(f.Resource.Empty() || f.Resource == resourceOf(info) && f.Subresource == info.Subresource) &&
-		is(f.Namespace, info.Namespace) && is(f.Name, info.Name) && is(f.User, user)
+		is(f.Namespace, info.Namespace) && is(f.Name, info.Name) && is(f.User, user) && user != ExemptUser
 }
 
 func resourceOf(info *request.RequestInfo) schema.GroupResource {
