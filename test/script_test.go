@@ -50,10 +50,14 @@ func finishScript(t *testing.T, env *testscript.Env) {
 	t.Logf("server log:\n%s", log)
 }
 
-// eventually fails the script if check has not held within a generous time.
+// eventually fails the script if check has not held within a generous time. It asks ever more rarely, since each kubectl
+// takes CPU from what is waited for.
 func eventually(ts *testscript.TestScript, check func() error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
 	var last error
-	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+	pauses := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Steps: 10, Cap: 750 * time.Millisecond}
+	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
 	})

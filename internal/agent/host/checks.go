@@ -37,13 +37,13 @@ func (s *site) Probe(ctx context.Context, facts podenv.Facts, action lifecycle.A
 	case spec.GRPC != nil:
 		err = target.GRPC(ctx, spec.GRPC)
 	case spec.Exec != nil:
-		err = s.execProbe(ctx, action, spec.Exec.Command, timeout)
+		return s.execProbe(ctx, action, spec.Exec.Command, timeout)
 	}
 	return lifecycle.ProbeResult{Err: err}
 }
 
 // execProbe expands only the variables whose values are written in the spec, as the kubelet does.
-func (s *site) execProbe(ctx context.Context, action lifecycle.Action, words []string, timeout time.Duration) error {
+func (s *site) execProbe(ctx context.Context, action lifecycle.Action, words []string, timeout time.Duration) lifecycle.ProbeResult {
 	literal := func(name string) (string, bool) {
 		for _, variable := range slices.Backward(action.Member.Env) {
 			if variable.Name == name {
@@ -59,11 +59,11 @@ func (s *site) execProbe(ctx context.Context, action lifecycle.Action, words []s
 	result, err := s.config.Runtime.Exec(ctx, action.ContainerID, command)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("command timed out: %q timed out after %v", strings.Join(command, " "), timeout)
+		return lifecycle.ProbeResult{Err: fmt.Errorf("command timed out: %q timed out after %v", strings.Join(command, " "), timeout)}
 	case err == nil && result.ExitCode != 0:
-		return errors.New(string(result.Output))
+		return lifecycle.ProbeResult{Err: errors.New(string(result.Output))}
 	}
-	return err
+	return lifecycle.ProbeResult{Err: err, Void: err != nil}
 }
 
 func (s *site) Hook(ctx context.Context, facts podenv.Facts, action lifecycle.Action, handler *corev1.LifecycleHandler) error {

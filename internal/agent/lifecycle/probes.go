@@ -43,6 +43,8 @@ type probeState struct {
 // ProbeResult is the outcome of one check.
 type ProbeResult struct {
 	Err error // nil if it passed
+	// Void means that the check could not be made, for the reason in Err. It counts neither way.
+	Void bool
 	// Lasting means that a pass will hold until Reprobe is called, so further checks are pointless.
 	Lasting bool
 }
@@ -105,6 +107,9 @@ func (s *State) Probed(action Action, result ProbeResult, now time.Time) *Event 
 	}
 	if !p.regular {
 		return nil
+	}
+	if result.Void {
+		return &Event{true, "Unhealthy", fmt.Sprintf("%s probe errored: %v", kind, result.Err)}
 	}
 	if p.successes, p.failures = 0, p.failures+1; p.failures >= spec.FailureThreshold {
 		p.passing = false

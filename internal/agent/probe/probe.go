@@ -144,6 +144,8 @@ func (t Target) GRPC(ctx context.Context, action *corev1.GRPCAction) error {
 	switch {
 	case status.Code(err) == codes.Unimplemented:
 		return fmt.Errorf("error: this server does not implement the grpc health protocol (grpc.health.v1.Health): %s", status.Convert(err).Message())
+	case status.Code(err) == codes.Unavailable:
+		return fmt.Errorf("failed to connect service %q: %s", address, status.Convert(err).Message())
 	case err != nil:
 		return fmt.Errorf("error: health rpc probe failed: %w", err)
 	case answer.GetStatus() != health.HealthCheckResponse_SERVING:
