@@ -99,6 +99,10 @@ func step(verb, arg string) error {
 		for i := 0; i < len(hoard); i += 4096 {
 			hoard[i] = 1
 		}
+	case "spin": // Keeps one CPU busy for ever.
+		for {
+			_ = time.Now()
+		}
 	case "spawn": // spawn STEP runs a step in a child that nobody waits for.
 		child := exec.Command(os.Args[0], arg)
 		child.Stdout = os.Stdout
@@ -137,6 +141,10 @@ func fileStep(verb, arg string) error {
 			_, err = fmt.Fprintln(journal, line)
 		}
 		return err
+	case "fill": // fill FILE MEBIBYTES
+		file, size, _ := strings.Cut(arg, " ")
+		mebibytes, _ := strconv.Atoi(size)
+		return os.WriteFile(file, make([]byte, mebibytes<<20), 0o644)
 	case "symlink": // symlink TARGET FILE
 		target, file, _ := strings.Cut(arg, " ")
 		return os.Symlink(target, file)
