@@ -48,6 +48,9 @@ spec:
             - {name: BACKEND, value: "http://backend/"}
           readinessProbe:
             tcpSocket: {port: 8080}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
 ---
 apiVersion: v1
 kind: Service

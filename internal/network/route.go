@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -18,6 +19,8 @@ type Forwarder interface {
 	StageFilter(filter Filter) error
 	// Commit rewrites the rules that have changed, all at once. They outlive the process.
 	Commit() error
+	// WatchTables reports, until ctx ends, that someone may have deleted the rules. A Commit brings them back.
+	WatchTables(ctx context.Context, deleted func()) error
 }
 
 // A Frontend is what a client connects to. The address 0.0.0.0 means all of the host's, apart from loopback.

@@ -49,6 +49,7 @@ type Enforcer struct {
 	// a forced deletion.
 	residents map[netip.Addr]*corev1.Pod
 	filter    network.Filter
+	watching  bool
 	warned    map[types.UID]string // by policy
 }
 
@@ -56,11 +57,7 @@ type Enforcer struct {
 func New(ctx context.Context, config Config, sandboxes []runtime.Sandbox) (*Enforcer, error) {
 	config.Client = config.Client.As(client.ControllerIdentity("service-controller"))
 	e := &Enforcer{Config: config, residents: map[netip.Addr]*corev1.Pod{}}
-	e.queue = queue.New(e.Queues, "network policies", 1, func(ctx context.Context, _ struct{}) error {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		return e.enforce(ctx)
-	})
+	e.queue = queue.New(e.Queues, "network policies", 1, e.enforce)
 	e.events = events.NewRecorder(e.Client, e.Queues, e.Clock, corev1.EventSource{Component: "network-policy", Host: e.Node})
 	for _, s := range sandboxes {
 		if address, has := firstIPv4(s.IPs); has && s.Ready {
@@ -129,12 +126,18 @@ func (e *Enforcer) evict(uid types.UID) {
 	maps.DeleteFunc(e.residents, func(_ netip.Addr, pod *corev1.Pod) bool { return pod.UID == uid })
 }
 
-func (e *Enforcer) enforce(ctx context.Context) error {
+func (e *Enforcer) enforce(ctx context.Context, _ struct{}) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	w, err := e.observe(ctx)
 	if err != nil {
 		return err
 	}
-	return e.commit(w)
+	if !e.watching && len(w.policies) > 0 { // A reload of the host's firewall would leave the pods open.
+		err = e.Forwarder.WatchTables(ctx, e.wake)
+		e.watching = err == nil
+	}
+	return errors.Join(err, e.commit(w))
 }
 
 func (e *Enforcer) stage(w world) error {

@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 
+	"github.com/google/nftables"
 	"github.com/miekg/dns"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
@@ -30,4 +31,11 @@ func hostResolver(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs("resolv.conf"), []byte("nameserver 127.0.0.9\n"), 0o644))
 	ts.Check(unix.Mount(ts.MkAbs("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND, ""))
 	ts.Defer(func() { _ = unix.Unmount("/etc/resolv.conf", unix.MNT_DETACH) })
+}
+
+// flush-rules deletes every nftables table in the script's namespaces, as a reload of a firewall does.
+func flushRules(ts *testscript.TestScript, _ bool, _ []string) {
+	conn := new(nftables.Conn)
+	conn.FlushRuleset()
+	ts.Check(conn.Flush())
 }
