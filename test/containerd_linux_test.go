@@ -20,7 +20,7 @@ import (
 func TestContainerd(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/containerd/*.txtar")
 	check(t, err)
-	for _, name := range []string{"adoption", "environment", "services", "streams/ports"} {
+	for _, name := range []string{"adoption", "environment", "policy", "services", "streams/ports"} {
 		scripts = append(scripts, "testdata/node/"+name+".txtar")
 	}
 	for _, script := range scripts {
