@@ -4,7 +4,10 @@ import (
 	"context"
 	"log/slog"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
@@ -21,10 +24,13 @@ type Facilities struct {
 	Queues  *queue.Group
 	Log     *slog.Logger
 	Release *release.Release
+	Events  *events.Recorder
 	// Redescribe has the node's status brought up to date with Describe.
 	Redescribe func()
 	// RetryPods has each pod furnished again, and ends the back-off of those that could not start.
 	RetryPods func()
+	// RetryPod is RetryPods for one.
+	RetryPod func(types.UID)
 }
 
 func (n *node) attend(ctx context.Context) error {
@@ -34,7 +40,7 @@ func (n *node) attend(ctx context.Context) error {
 	}
 	return attendant.Attend(ctx, Facilities{
 		Client: n.client, Queues: n.agent.Queues, Log: n.agent.Log, Release: n.agent.Release,
-		Redescribe: func() { n.agent.reports.Add(n) }, RetryPods: n.retryPods,
+		Redescribe: func() { n.agent.reports.Add(n) }, RetryPods: n.retryPods, RetryPod: n.retryPod, Events: n.events,
 	})
 }
 
@@ -42,6 +48,14 @@ func (n *node) retryPods() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, w := range n.workers {
+		w.post(w.refresh)
+	}
+}
+
+func (n *node) retryPod(uid types.UID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w := n.workers[uid]; w != nil {
 		w.post(w.refresh)
 	}
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 )
 
-// readers knows which pods read which ConfigMaps, Secrets and ClusterTrustBundles.
+// readers knows which pods read which ConfigMaps, Secrets, claims and ClusterTrustBundles.
 type readers struct {
 	mu      sync.Mutex
 	workers map[reference]map[*worker]struct{}
@@ -24,7 +25,7 @@ type reference struct{ kind, namespace, name string }
 var anyTrustBundle = reference{kind: client.ClusterTrustBundles.Kind}
 
 func (r *readers) subscribe(ctx context.Context, c client.Interface) error {
-	for _, resource := range []client.Resource{client.ConfigMaps.Resource, client.Secrets.Resource} {
+	for _, resource := range []client.Resource{client.ConfigMaps.Resource, client.Secrets.Resource, client.PersistentVolumeClaims.Resource} {
 		err := c.Subscribe(ctx, resource, func(old, current client.Object) {
 			if current == nil {
 				current = old
@@ -84,6 +85,9 @@ func referencesOf(pod *corev1.Pod) []reference {
 		references = append(references, reference{client.Secrets.Kind, pod.Namespace, name})
 	}
 	for _, v := range pod.Spec.Volumes {
+		if name := podstate.ClaimName(pod, &v); name != "" {
+			references = append(references, reference{client.PersistentVolumeClaims.Kind, pod.Namespace, name})
+		}
 		for _, source := range volume.Projections(v) {
 			if source.ConfigMap != nil {
 				configMap(source.ConfigMap.Name)

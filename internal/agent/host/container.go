@@ -15,7 +15,6 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
-	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
@@ -54,6 +53,11 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 	if config.Mounts, err = s.volumeMounts(pod, m, vars); err != nil {
 		return config, err
 	}
+	disks, err := s.volumeDevices(pod, m)
+	if err != nil {
+		return config, err
+	}
+	config.Devices = append(config.Devices, disks...)
 	own, err := s.ownMounts(facts, m, attempt)
 	config.Mounts = append(config.Mounts, own...)
 	return config, err
@@ -76,13 +80,18 @@ func (s *site) volumeMounts(pod *corev1.Pod, m lifecycle.Member, vars *podenv.Va
 		}
 		mount := runtime.Mount{
 			HostPath: source, ContainerPath: path.Join("/", asked.MountPath),
-			ReadOnly: asked.ReadOnly || volume.ReadOnly(pod.Spec.Volumes[i]), RecursiveReadOnly: lifecycle.RecursiveReadOnly(asked),
+			ReadOnly: asked.ReadOnly || s.volumes.ReadOnly(pod.Spec.Volumes[i]), RecursiveReadOnly: lifecycle.RecursiveReadOnly(asked),
 		}
 		switch ptr.Deref(asked.MountPropagation, corev1.MountPropagationNone) {
 		case corev1.MountPropagationHostToContainer:
 			mount.Propagation = runtime.PropagationHostToContainer
 		case corev1.MountPropagationBidirectional:
 			mount.Propagation = runtime.PropagationBidirectional
+		}
+		if mount.Propagation != "" {
+			if err := s.allowPropagation(source); err != nil {
+				return nil, err
+			}
 		}
 		mounts = append(mounts, mount)
 	}

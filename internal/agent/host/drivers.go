@@ -12,6 +12,10 @@ import (
 func (m *machine) Attend(ctx context.Context, node agent.Facilities) error {
 	dir := nodedir.Dir(m.config.Dir)
 	handlers := map[string]plugins.Handler{}
+	if err := m.startStorage(ctx, node); err != nil {
+		return err
+	}
+	handlers["CSIPlugin"] = m.storage.drivers
 	if err := plugins.Watch(ctx, plugins.Config{Dir: dir, Queues: node.Queues, Log: node.Log, Handlers: handlers}); err != nil {
 		node.Log.Warn("no CSI or DRA driver can register until the next start", "error", err)
 	}

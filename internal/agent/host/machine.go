@@ -45,10 +45,11 @@ type Config struct {
 }
 
 type machine struct {
-	config Config
-	client client.Interface // acts as the node
-	memory int64
-	info   corev1.NodeSystemInfo
+	config  Config
+	client  client.Interface // acts as the node
+	memory  int64
+	info    corev1.NodeSystemInfo
+	storage storage
 }
 
 // New returns the machine. It makes the folder if need be.
@@ -137,5 +138,7 @@ func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {
 
 func (m *machine) Site(uid types.UID) agent.Site {
 	dir := filepath.Join(podsDir(m.config.Dir), string(uid))
-	return &site{machine: m, uid: uid, dir: dir, volumes: volume.NewSet(nodedir.Dir(m.config.Dir), dir, m.client)}
+	volumes := volume.NewSet(nodedir.Dir(m.config.Dir), dir, m.client)
+	volumes.Drivers = m.storage.drivers
+	return &site{machine: m, uid: uid, dir: dir, volumes: volumes}
 }

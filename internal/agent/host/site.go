@@ -51,19 +51,26 @@ func (s *site) Furnish(ctx context.Context, facts podenv.Facts) (time.Time, erro
 	if limit := agent.PodLimits(facts.Pod).MemoryLimitBytes; limit > 0 {
 		memory = min(memory, limit)
 	}
-	return s.volumes.Sync(ctx, s.sources(facts), memory)
+	again, err := s.volumes.Sync(ctx, s.sources(facts), memory)
+	if s.volumes.UsesBuiltIn() {
+		s.storage.disk.add(facts.Pod)
+	}
+	return again, err
 }
 
 func (s *site) Vacate() error {
 	s.unguard()
-	return s.volumes.Unmount()
+	return s.releaseVolumes()
 }
 
 func (s *site) Demolish() error {
 	if err := s.Vacate(); err != nil {
 		return err
 	}
-	return os.RemoveAll(s.dir)
+	if !s.storage.drivers.Release(s.uid) {
+		return volume.ErrPending
+	}
+	return volume.RemovePodFolder(s.dir)
 }
 
 func (s *site) Images(*corev1.Pod, string) runtime.Images { return s.config.Runtime }

@@ -112,8 +112,8 @@ func bind(source, target string) error {
 	return os.NewSyscallError("mount", unix.Mount("", target, "", unix.MS_SLAVE, ""))
 }
 
-// unmountBelow removes the mounts at and below a path, the deepest first.
-func unmountBelow(path string) error {
+// unmountBelow removes the mounts at and below a path, the deepest first, except in the spared folders of it.
+func unmountBelow(path string, spared ...string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -123,6 +123,9 @@ func unmountBelow(path string) error {
 	// One mount can hide another, so the list is read until it is empty.
 	for range 8 {
 		mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(path))
+		for _, folder := range spared {
+			mounts = slices.DeleteFunc(mounts, func(m *mountinfo.Info) bool { return strings.HasPrefix(m.Mountpoint, filepath.Join(path, folder)+"/") })
+		}
 		if err != nil || len(mounts) == 0 {
 			return err
 		}

@@ -6,4 +6,4 @@ import "errors"
 
 func mountMemory(string, int, int64) error { return errors.ErrUnsupported }
 func pinSubPath(_, _, _ string) error      { return errors.ErrUnsupported }
-func unmountBelow(string) error            { return nil }
+func unmountBelow(string, ...string) error { return nil }

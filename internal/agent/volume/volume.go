@@ -2,6 +2,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,19 +25,27 @@ import (
 
 // Set is one pod's volumes.
 type Set struct {
-	node   nodedir.Dir
-	dir    string
-	client client.Interface
-	made   map[string]bool // by volume name
-	tokens map[string]token
+	// Drivers must be set before a pod with a CSI volume is synced.
+	Drivers Drivers
+
+	node    nodedir.Dir
+	dir     string
+	client  client.Interface
+	made    map[string]bool // by volume name
+	tokens  map[string]token
+	placed  map[string]placed // by volume name
+	builtIn bool
 }
 
 // NewSet returns the volumes that are kept in dir. It does no I/O.
 func NewSet(node nodedir.Dir, dir string, c client.Interface) *Set {
-	return &Set{node: node, dir: dir, client: c, made: map[string]bool{}, tokens: map[string]token{}}
+	return &Set{node: node, dir: dir, client: c, made: map[string]bool{}, tokens: map[string]token{}, placed: map[string]placed{}}
 }
 
 func (s *Set) path(v corev1.Volume) string {
+	if where, found := s.placed[v.Name]; found {
+		return where.path
+	}
 	if v.HostPath != nil {
 		return s.node.Resolve(v.HostPath.Path)
 	}
@@ -47,11 +56,14 @@ func (s *Set) path(v corev1.Volume) string {
 // due for renewal, or zero. A memory-backed volume holds no more than memoryLimit bytes.
 func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int64) (renewAt time.Time, err error) {
 	var failures []error
+	var pending error
 	for _, v := range sources.Pod.Spec.Volumes {
 		if !used(sources.Pod, v.Name) {
 			continue
 		}
-		if err := s.sync(ctx, v, sources, memoryLimit); err != nil {
+		if err := s.sync(ctx, v, sources, memoryLimit); errors.Is(err, ErrPending) {
+			pending = err
+		} else if err != nil {
 			failures = append(failures, setUpFailure(v, err))
 		}
 	}
@@ -60,7 +72,7 @@ func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int6
 			renewAt = held.renewAt
 		}
 	}
-	return renewAt, errors.Join(failures...)
+	return renewAt, cmp.Or(errors.Join(failures...), pending)
 }
 
 func used(pod *corev1.Pod, name string) bool {
@@ -71,6 +83,9 @@ func used(pod *corev1.Pod, name string) bool {
 }
 
 func (s *Set) sync(ctx context.Context, v corev1.Volume, sources podenv.Sources, memoryLimit int64) error {
+	if external(v) {
+		return s.place(ctx, sources.Pod, v)
+	}
 	if !s.made[v.Name] {
 		if err := s.make(v, fsGroup(sources.Pod), memoryLimit); err != nil {
 			return err
@@ -109,16 +124,16 @@ func (s *Set) make(v corev1.Volume, group int, memoryLimit int64) error {
 	case v.EmptyDir != nil:
 		return fmt.Errorf("this node has no storage medium %q; use Memory or the default", v.EmptyDir.Medium)
 	}
-	kind := kindOf(v)
+	kind := kindOf(v.VolumeSource)
 	if kind == "gitRepo" {
 		return errors.New("this node never clones a gitRepo volume; clone into an emptyDir from an init container")
 	}
-	return fmt.Errorf("this node cannot mount %s volumes; it offers emptyDir, hostPath, configMap, secret, downwardAPI and projected", kind)
+	return fmt.Errorf("this node cannot mount %s volumes; it offers emptyDir, hostPath, configMap, secret, downwardAPI, projected, csi, ephemeral and persistentVolumeClaim", kind)
 }
 
-// kindOf is the name of the volume's source in a manifest.
-func kindOf(v corev1.Volume) string {
-	for field, value := range reflect.ValueOf(v.VolumeSource).Fields() {
+// kindOf is the name of a volume's source in a manifest.
+func kindOf(source any) string {
+	for field, value := range reflect.ValueOf(source).Fields() {
 		if !value.IsZero() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			return name
@@ -191,6 +206,9 @@ func checkHostPath(source *corev1.HostPathVolumeSource) error {
 // Source returns the path on the node of a volume, or of a subPath in it. slot names the mount that asks, uniquely
 // within the pod.
 func (s *Set) Source(v corev1.Volume, subPath, slot string) (string, error) {
+	if err := s.checkMode(v, false); err != nil {
+		return "", err
+	}
 	if subPath == "" {
 		return s.path(v), nil
 	}
@@ -204,8 +222,12 @@ func (s *Set) Source(v corev1.Volume, subPath, slot string) (string, error) {
 	return pin, nil
 }
 
-// Unmount leaves no mount in the set's folder, after which it is safe to remove. What was kept in memory is lost.
+// Unmount leaves only the drivers' mounts in the set's folder. What was kept in memory is lost.
 func (s *Set) Unmount() error {
 	clear(s.made)
-	return unmountBelow(s.dir)
+	clear(s.placed)
+	if err := unmountBelow(s.dir, DriversFolder); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(s.dir, holdsFolder))
 }

@@ -28,5 +28,8 @@ func UnmountBelow(dir string) error {
 			err = errors.Join(err, Unmount(mount.Mountpoint))
 		}
 	}
+	if err == nil && boundOntoItself(dir) {
+		return Unmount(dir)
+	}
 	return err
 }
