@@ -18,6 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/systemd"
 )
 
 func upCommand() *cobra.Command {
@@ -72,11 +73,15 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}
+	if config.ServiceManager, err = systemd.FromEnvironment(config.Log); err != nil {
+		return err
+	}
 	running, err := start(ctx, config)
 	if err != nil {
 		return err
 	}
 	announce(ctx, out, running, config)
+	config.ServiceManager.Ready()
 	signalReady(out)
 
 	for {
@@ -86,6 +91,7 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 				return err
 			}
 		case received := <-signals:
+			config.ServiceManager.Stopping()
 			if received == os.Interrupt {
 				config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
 				patience, stop := signal.NotifyContext(ctx, os.Interrupt)

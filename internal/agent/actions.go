@@ -43,7 +43,7 @@ func (w *worker) observe(ctx context.Context) error {
 	var kept []runtime.Container
 	for _, c := range listed {
 		if slices.ContainsFunc(listed, func(later runtime.Container) bool { return later.Name == c.Name && later.Attempt > c.Attempt+1 }) {
-			if err := w.node.runtime.RemoveContainer(ctx, c.ID); err != nil {
+			if err := w.node.observed.RemoveContainer(ctx, c.ID); err != nil {
 				return err
 			}
 			delete(w.runs, c.ID)
@@ -149,12 +149,12 @@ func (w *worker) newSandbox(ctx context.Context, pod *corev1.Pod, attempt int) (
 	}
 	config.SandboxMeta = runtime.SandboxMeta{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Attempt: attempt}
 	config.HostNetwork, config.Resources = pod.Spec.HostNetwork, PodLimits(pod)
-	return w.node.runtime.RunSandbox(ctx, config)
+	return w.node.observed.RunSandbox(ctx, config)
 }
 
 func (w *worker) stopSandbox(ctx context.Context) error {
 	sandbox := w.state.Sandbox()
-	if err := w.node.runtime.StopSandbox(ctx, sandbox.ID); err != nil {
+	if err := w.node.observed.StopSandbox(ctx, sandbox.ID); err != nil {
 		w.announce(lifecycle.Member{}, warning("FailedKillPod", "error killing pod: %v", err))
 		return err
 	}
@@ -174,7 +174,7 @@ func (w *worker) sandboxDied(dead runtime.Sandbox) {
 
 func (w *worker) removeSandboxes(ctx context.Context) error {
 	for _, sandbox := range w.sandboxes {
-		if err := w.node.runtime.RemoveSandbox(ctx, sandbox.ID); err != nil {
+		if err := w.node.observed.RemoveSandbox(ctx, sandbox.ID); err != nil {
 			return err
 		}
 	}
@@ -238,7 +238,7 @@ func (w *worker) runProbe(pod *corev1.Pod, action lifecycle.Action) {
 func (w *worker) stop(action lifecycle.Action) {
 	ctx := w.runs[action.ContainerID].alive
 	w.background(ctx, 0, func() func() {
-		err := w.node.runtime.StopContainer(ctx, action.ContainerID, action.Grace)
+		err := w.node.observed.StopContainer(ctx, action.ContainerID, action.Grace)
 		return func() {
 			if err != nil {
 				w.announce(action.Member, warning("FailedKillPod", "error killing container %s: %v", action.Member.Name, err))

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
@@ -34,7 +35,9 @@ type Config struct {
 	Clock    clock.PassiveClock // workload time, the same that Queues uses
 	Log      *slog.Logger
 	Release  *release.Release
-	Settings *nodeconfig.Settings // nil means the defaults
+	Settings *nodeconfig.Settings // of real nodes; nil means the defaults
+	Port     int32                // where a real node says that its routes are served
+	Traces   trace.TracerProvider // nil means none
 	Machines []Machine
 	Pages    map[string]http.Handler // further routes of every node, by path
 }
@@ -42,7 +45,8 @@ type Config struct {
 // Agent runs any number of nodes on one subscription for each resource.
 type Agent struct {
 	Config
-	nodes map[string]*node // fixed once Start returns
+	nodes    map[string]*node     // fixed once Start returns
+	defaults *nodeconfig.Settings // of simulated nodes
 
 	pods     *queue.Queue[*worker]
 	tasks    *queue.Queue[*task]
@@ -64,8 +68,8 @@ type task struct{ run func() }
 // leaves the pods running.
 func Start(ctx context.Context, config Config) (*Agent, error) {
 	config.Settings = config.Settings.OrDefault()
-	a := &Agent{Config: config, nodes: map[string]*node{}}
-	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.sync(ctx) })
+	a := &Agent{Config: config, nodes: map[string]*node{}, defaults: nodeconfig.Default()}
+	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.node.observer.Sync(ctx, w.pod, w.sync) })
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })
 	a.reports = queue.New(a.Queues, "node status", nodeWorkers, func(ctx context.Context, n *node) error { return n.report(ctx) })
 	a.removals = queue.New(a.Queues, "node volume removals", nodeWorkers, func(ctx context.Context, n *node) error { return n.removeVolumes(ctx) })

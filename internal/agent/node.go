@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
+	"github.com/pinnace-k8s/pinnace/internal/agent/observe"
 	"github.com/pinnace-k8s/pinnace/internal/agent/stats"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
@@ -21,6 +23,9 @@ type node struct {
 	agent    *Agent
 	machine  Machine
 	runtime  runtime.Runtime
+	observed runtime.Runtime   // the same, for the calls that are counted and traced
+	observer *observe.Observer // nil for a simulated node
+	settings *nodeconfig.Settings
 	name, ip string
 	instant  bool
 	client   client.Interface
@@ -46,6 +51,10 @@ func newNode(ctx context.Context, a *Agent, machine Machine) *node {
 		client:  a.Client.As(client.NodeIdentity(described.Name)),
 		workers: map[types.UID]*worker{}, claims: map[types.UID]claim{}, deferred: map[*worker]struct{}{},
 	}
+	if n.settings = a.defaults; !n.instant {
+		n.settings, n.observer = a.Settings, observe.New(a.Traces)
+	}
+	n.observed = n.observer.Runtime(n.runtime)
 	n.events = events.NewRecorder(n.client, a.Queues, a.Clock, corev1.EventSource{Component: "kubelet", Host: n.name})
 	n.warden = newWarden(ctx, n)
 	return n

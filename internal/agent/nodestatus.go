@@ -19,23 +19,21 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-const (
-	leaseSeconds = 40
-	leaseRenewal = 10 * time.Second
-)
+// renewalsPerLease is how often a lease is renewed within its duration.
+const renewalsPerLease = 4
 
 // register creates the Node, already Ready, or takes over the one that exists.
 func (n *node) register(ctx context.Context) error {
 	nodes := client.Nodes.On(n.client)
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		existing, err := nodes.GetLatest(ctx, "", n.name)
-		if apierrors.IsNotFound(err) {
+		if apierrors.IsNotFound(err) && *n.settings.RegisterNode {
 			return n.create(ctx)
 		} else if err != nil {
-			return err
+			return ignoreNotFound(err)
 		}
 		labelled := existing.DeepCopy()
-		for key, value := range labelsOf(n.machine.Describe(ctx, existing)) {
+		for key, value := range n.labels(n.machine.Describe(ctx, existing)) {
 			metav1.SetMetaDataLabel(&labelled.ObjectMeta, key, value)
 		}
 		if !maps.Equal(labelled.Labels, existing.Labels) {
@@ -50,7 +48,7 @@ func (n *node) register(ctx context.Context) error {
 // refusedByAdmission is true of what a user's webhook or policy may have answered. That must not stop the server,
 // without which it cannot be removed.
 func refusedByAdmission(err error) bool {
-	return apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
+	return apierrors.IsForbidden(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
 		err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy"))
 }
 
@@ -66,12 +64,13 @@ func (n *node) registerLate(ctx context.Context) error {
 func (n *node) create(ctx context.Context) error {
 	described := n.machine.Describe(ctx, nil)
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-		Name: n.name, Labels: labelsOf(described),
+		Name: n.name, Labels: n.labels(described),
 		Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 	}}
 	if described.PodCIDR != "" {
 		node.Spec.PodCIDR, node.Spec.PodCIDRs = described.PodCIDR, []string{described.PodCIDR}
 	}
+	n.applySettings(node)
 	node.Status = n.status(corev1.NodeStatus{}, described)
 	if _, err := client.Nodes.On(n.client).Create(ctx, node); err != nil {
 		return err
@@ -80,7 +79,7 @@ func (n *node) create(ctx context.Context) error {
 	return nil
 }
 
-func labelsOf(described Description) map[string]string {
+func (n *node) labels(described Description) map[string]string {
 	labels := map[string]string{
 		corev1.LabelHostname:      described.Name,
 		corev1.LabelOSStable:      described.Info.OperatingSystem,
@@ -89,6 +88,7 @@ func labelsOf(described Description) map[string]string {
 		"beta.kubernetes.io/arch": described.Info.Architecture,
 	}
 	maps.Copy(labels, described.Labels)
+	maps.Copy(labels, n.settings.NodeLabels)
 	return labels
 }
 
@@ -130,7 +130,10 @@ func (n *node) report(ctx context.Context) error {
 
 func (n *node) status(old corev1.NodeStatus, described Description) corev1.NodeStatus {
 	status := old
-	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}, {Type: corev1.NodeHostName, Address: n.name}}
+	status.Addresses = n.addresses(old.Addresses)
+	if !n.instant {
+		status.DaemonEndpoints.KubeletEndpoint.Port = n.agent.Port
+	}
 	status.Images = described.Images
 	status.Capacity, status.Allocatable = maps.Clone(described.Capacity), maps.Clone(described.Allocatable)
 	for name, amount := range old.Capacity {
@@ -203,7 +206,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 	if silent, _ := n.mode(); silent {
 		return nil
 	}
-	n.agent.heartbeats.AddAfter(n, leaseRenewal)
+	n.agent.heartbeats.AddAfter(n, n.leaseDuration()/renewalsPerLease)
 	if !n.instant {
 		n.agent.reports.Add(n)
 		n.warden.look()
@@ -221,7 +224,7 @@ func (n *node) heartbeat(ctx context.Context) error {
 	}
 	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: client.Nodes.Kind, Name: n.name, UID: node.UID}}
 	lease.Spec = coordinationv1.LeaseSpec{
-		HolderIdentity: ptr.To(n.name), LeaseDurationSeconds: ptr.To[int32](leaseSeconds),
+		HolderIdentity: ptr.To(n.name), LeaseDurationSeconds: ptr.To(n.settings.NodeLeaseDurationSeconds),
 		RenewTime: ptr.To(metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))),
 	}
 	_, err = write(ctx, lease)
@@ -233,7 +236,7 @@ func (n *node) noticeSleep() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now().Round(0)
-	if !n.lastBeat.IsZero() && now.Sub(n.lastBeat) > leaseSeconds*time.Second {
+	if !n.lastBeat.IsZero() && now.Sub(n.lastBeat) > n.leaseDuration() {
 		for _, w := range n.workers {
 			w.post(w.refresh)
 		}

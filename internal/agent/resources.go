@@ -161,7 +161,7 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 			w.state.Replace(m.Name, fmt.Sprintf("Container %s resize requires restart", m.Name))
 			to = meanwhile // the old container is still there
 		} else {
-			failures = append(failures, w.node.runtime.UpdateContainer(ctx, id, containerLimits(w.pod, m)))
+			failures = append(failures, w.node.observed.UpdateContainer(ctx, id, containerLimits(w.pod, m)))
 		}
 	}
 	if err := errors.Join(failures...); err != nil {

@@ -17,26 +17,44 @@ func (a *Agent) Handler(nodeName string) http.Handler {
 		return nil
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", n.serveHealth)
+	n.routeHealth(mux)
+	mux.HandleFunc("GET /metrics", n.serveMetrics)
 	mux.HandleFunc("GET /pods", n.servePods)
 	mux.HandleFunc("GET /pods/{$}", n.servePods)
 	n.addUsageRoutes(mux)
 	for path, page := range a.Pages {
 		mux.Handle("GET "+path, page)
 	}
-	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.serveLogs)
-	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		mux.HandleFunc(method+" /exec/{namespace}/{pod}/{container}", n.streaming(streamTarget.exec))
-		mux.HandleFunc(method+" /attach/{namespace}/{pod}/{container}", n.streaming(streamTarget.attach))
-		mux.HandleFunc(method+" /portForward/{namespace}/{pod}", n.streaming(streamTarget.portForward))
-	}
+	n.routeDebugging(mux)
+	routes := n.observer.Requests(mux)
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if silent, _ := n.mode(); silent {
 			refuseRequest(response, http.StatusServiceUnavailable, fmt.Errorf("node %q is unreachable", n.name))
 			return
 		}
-		mux.ServeHTTP(response, request)
+		routes.ServeHTTP(response, request)
 	})
+}
+
+// routeDebugging adds the routes that enableDebuggingHandlers can turn off.
+func (n *node) routeDebugging(mux *http.ServeMux) {
+	route := func(pattern string, serve http.HandlerFunc) {
+		if !*n.settings.EnableDebuggingHandlers {
+			serve = func(response http.ResponseWriter, _ *http.Request) {
+				http.Error(response, "Debug endpoints are disabled.", http.StatusMethodNotAllowed)
+			}
+		}
+		mux.HandleFunc(pattern, serve)
+	}
+	route("GET /configz", n.serveSettings)
+	route("GET /runningpods", n.serveRunningPods)
+	route("GET /runningpods/{$}", n.serveRunningPods)
+	route("GET /containerLogs/{namespace}/{pod}/{container}", n.serveLogs)
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		route(method+" /exec/{namespace}/{pod}/{container}", n.streaming(streamTarget.exec))
+		route(method+" /attach/{namespace}/{pod}/{container}", n.streaming(streamTarget.attach))
+		route(method+" /portForward/{namespace}/{pod}", n.streaming(streamTarget.portForward))
+	}
 }
 
 // findPod returns the pod that a route names, or refuses the request and returns nil.

@@ -36,7 +36,7 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, action lifecycle.Ac
 		w.startFailed(m, "CreateContainerConfigError", err)
 		return
 	}
-	_, err = w.node.runtime.StartContainer(ctx, w.state.Sandbox().ID, config)
+	_, err = w.node.observed.StartContainer(ctx, w.state.Sandbox().ID, config)
 	if _, created := errors.AsType[*runtime.StartError](err); err != nil && !created {
 		w.startFailed(m, "CreateContainerError", err)
 		return
@@ -74,7 +74,7 @@ func (w *worker) debugTarget(pod *corev1.Pod, m lifecycle.Member) (string, error
 // findImage applies the pull policy. If the image is not to be had yet, it has told the state so.
 func (w *worker) findImage(ctx context.Context, pod *corev1.Pod, action lifecycle.Action) (runtime.Image, bool) {
 	m := action.Member
-	images := w.site.Images(pod, m.Name)
+	images := w.node.observer.Images(w.site.Images(pod, m.Name))
 	image, err := images.ImageStatus(ctx, m.Image)
 	hinder := func(reason string, event lifecycle.Event) {
 		w.announce(m, event)

@@ -160,6 +160,9 @@ func (w *worker) accept(ctx context.Context) error {
 		}
 	}
 	w.state, w.granted, w.stale = lifecycle.New(w.pod, w.now()), resourcesInForce(w.pod), true
+	if limit := w.node.settings.CrashLoopBackOff.MaxContainerRestartPeriod; limit != nil {
+		w.state.LimitBackOff(limit.Duration)
+	}
 	if latest.ID != "" {
 		w.state.ObserveSandbox(latest)
 	}

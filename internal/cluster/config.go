@@ -21,6 +21,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/systemd"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
@@ -92,6 +93,8 @@ type Config struct {
 	EncryptionConfigFile string
 	// Inflight bounds the requests that run at once.
 	Inflight Inflight
+	// ServiceManager has the watchdog that the cluster feeds.
+	ServiceManager systemd.Manager
 	// Flags are what /flagz shows. No value may be a secret.
 	Flags map[string]string
 	// Clock is workload time. Nil means real time.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent"
 	"github.com/pinnace-k8s/pinnace/internal/agent/host"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cri"
 )
 
@@ -31,7 +33,9 @@ const (
 type nodes struct {
 	agent *agent.Agent // nil if there are none
 
-	hostName string // empty if this machine is no node
+	hostName   string // empty if this machine is no node
+	hostIP     netip.Addr
+	hostClient client.Interface // shows the static pods
 	// podAPI is where the kubernetes Service leads. bridge listens there, unless the main listener already does.
 	podAPI   netip.AddrPort
 	bridge   net.Listener
@@ -39,7 +43,9 @@ type nodes struct {
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {
-	c.noteIgnoredSettings()
+	if err := c.checkNodeSettings(); err != nil {
+		return err
+	}
 	machines, err := simulated.Machines(c.config.SimNodes, c.config.SimShape, c.client, c.queues, c.config.Clock)
 	if err != nil {
 		return err
@@ -58,14 +64,16 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 			}
 		}
 	}
+	if c.nodes.hostName == "" && c.config.Settings.Customized() {
+		c.note("the kubelet's flags and configuration are for a real node, and this cluster has none")
+	}
 	if len(machines) == 0 {
 		return nil
 	}
-	c.nodes.agent, err = agent.Start(ctx, agent.Config{
+	return c.startAgent(ctx, agent.Config{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, Pages: c.componentPages("kubelet"), Machines: machines,
 		Settings: c.config.Settings,
 	})
-	return err
 }
 
 // openHost makes this machine a node.
@@ -79,17 +87,20 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 	if err := c.listenForPods(gateway); err != nil {
 		return nil, err
 	}
-	name := hostNodeName()
+	name, ip := cmp.Or(c.config.Settings.NodeName, hostNodeName()), cmp.Or(c.config.Settings.NodeIP, gateway)
+	if c.nodes.hostClient, err = c.followStaticPods(ctx, name); err != nil {
+		return nil, err
+	}
 	config := host.Config{
-		Name: name, Dir: c.config.Dir.Node(), Runtime: runtime, Client: c.client,
-		IP: gateway, PodCIDR: subnet, Minor: c.release.Minor(), Settings: c.config.Settings,
+		Name: name, Dir: c.config.Dir.Node(), Runtime: runtime, Client: c.nodes.hostClient,
+		IP: ip, PodCIDR: subnet, Minor: c.release.Minor(), Settings: c.config.Settings,
 	}
 	if err := c.startServices(ctx, runtime.Forwarder(), &config); err != nil {
 		return nil, err
 	}
 	machine, err := host.New(config)
 	if err == nil {
-		c.nodes.hostName = name
+		c.nodes.hostName, c.nodes.hostIP = name, ip
 	}
 	return machine, err
 }

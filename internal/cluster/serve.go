@@ -110,7 +110,7 @@ func (c *Cluster) serveOn(listener net.Listener) {
 func (c *Cluster) servedNames() []string {
 	names := []string{
 		"localhost", "127.0.0.1", "::1", c.serviceIP().String(),
-		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.config.Settings.ClusterDomain,
 	}
 	if c.nodes.podAPI.IsValid() {
 		names = append(names, c.nodes.podAPI.Addr().String())

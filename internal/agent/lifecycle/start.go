@@ -98,7 +98,7 @@ func (st *stepper) start(m Member, c *container) bool {
 	}
 	action := Action{Verb: Start, Member: m, Pulled: c.pulled == m.Image, MayPull: !c.pullAfter.After(st.now)}
 	if c.current != nil {
-		if !st.reached(c.current.FinishedAt.Add(c.backOff(m))) {
+		if !st.reached(c.current.FinishedAt.Add(c.backOff(m, st.maxBackOff))) {
 			if !c.backOffNoted {
 				c.backOffNoted = true
 				st.announce(m, Event{true, "BackOff", fmt.Sprintf("Back-off restarting failed container %s in pod %s", m.Name, Describe(st.pod))})
@@ -123,9 +123,9 @@ func (c *container) streak(m Member) int {
 }
 
 // backOff is how long after its exit a container is restarted. The first restart is immediate.
-func (c *container) backOff(m Member) time.Duration {
+func (c *container) backOff(m Member, limit time.Duration) time.Duration {
 	if streak := c.streak(m); streak > 0 {
-		return doubling(firstBackOff, maxBackOff, streak)
+		return doubling(firstBackOff, limit, streak)
 	}
 	return 0
 }

@@ -22,6 +22,7 @@ const (
 // State is what a node knows about one pod.
 type State struct {
 	acceptedAt time.Time
+	maxBackOff time.Duration // between restarts
 	containers map[string]*container
 
 	sandbox         runtime.Sandbox // zero before the first
@@ -74,7 +75,7 @@ type hindrance struct {
 // New returns the state of a pod that the node has accepted. What the pod's status says about earlier runs is
 // kept, so restart counts outlive the agent and the runtime's own records.
 func New(pod *corev1.Pod, now time.Time) *State {
-	s := &State{acceptedAt: now, containers: map[string]*container{}}
+	s := &State{acceptedAt: now, maxBackOff: maxBackOff, containers: map[string]*container{}}
 	if pod.Status.StartTime != nil {
 		s.acceptedAt = pod.Status.StartTime.Time
 	}
@@ -104,6 +105,9 @@ func (c *container) recall(status corev1.ContainerStatus) {
 		c.probes[Readiness].passing = status.Ready
 	}
 }
+
+// LimitBackOff sets the longest wait before a container is restarted.
+func (s *State) LimitBackOff(limit time.Duration) { s.maxBackOff = limit }
 
 // Sandbox returns the pod's latest sandbox, which is zero if it has had none.
 func (s *State) Sandbox() runtime.Sandbox { return s.sandbox }

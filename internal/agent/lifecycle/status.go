@@ -147,7 +147,7 @@ func (r reporter) waiting(m Member, c *container) *corev1.ContainerStateWaiting 
 	case c.current == nil, c.inPostStart():
 		return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case c.exited() && c.backOffNoted && !r.ending.begun:
-		message := fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", c.backOff(m), m.Name, Describe(r.pod))
+		message := fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", c.backOff(m, r.maxBackOff), m.Name, Describe(r.pod))
 		return &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: message}
 	}
 	return nil

@@ -40,5 +40,10 @@ func (s *Settings) OrDefault() *Settings {
 	return s
 }
 
+// Customized reports whether the user has set anything.
+func (s *Settings) Customized() bool {
+	return len(s.stated)+len(s.NodeLabels) > 0 || s.NodeName != "" || s.NodeIP.IsValid() || s.CloudProvider != ""
+}
+
 // Stated reports whether the user gave a value to a top-level field, which is named as in the file.
 func (s *Settings) Stated(field string) bool { return slices.Contains(s.stated, field) }

@@ -37,9 +37,17 @@ func NewTracer(ctx context.Context, path string) (*Tracer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--tracing-config-file %s: %w", path, err)
 	}
-	provider, err := tracing.NewProvider(ctx, config, nil, []resource.Option{resource.WithAttributes(attribute.String("service.name", "apiserver"))})
+	return NewTracerFor(ctx, config, attribute.String("service.name", "apiserver"))
+}
+
+// NewTracerFor returns the tracer of the component that the attributes describe.
+func NewTracerFor(ctx context.Context, config *tracingv1.TracingConfiguration, component ...attribute.KeyValue) (*Tracer, error) {
+	provider, err := tracing.NewProvider(ctx, config, nil, []resource.Option{resource.WithAttributes(component...)})
 	return &Tracer{provider}, err
 }
+
+// Provider is for a component that makes its own spans.
+func (t *Tracer) Provider() trace.TracerProvider { return t.provider }
 
 func readTracingConfig(path string) (*tracingv1.TracingConfiguration, error) {
 	var file struct {
