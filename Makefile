@@ -26,6 +26,11 @@ test: build bin/kubectl $(RUNC)
 # Helm, the newest kubectl and a controller-runtime operator, which take some minutes to build.
 test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
+	go -C examples/operator test ./...
+
+# The library under the race detector, which needs cgo and so compiles everything once more.
+test-race:
+	CGO_ENABLED=1 go -C examples/operator test -race ./...
 
 # A full node, then ENDURANCE pod starts and stops with kills of the server between them. It needs root.
 ENDURANCE := 1000
@@ -39,7 +44,7 @@ test-reference: build bin/kubectl
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
 
 lint: bin/golangci-lint
-	set -e; for module in . test/operator tools/schemagen tools/kubectl tools/kubectl-1.32; do \
+	set -e; for module in . examples/operator tools/schemagen tools/kubectl tools/kubectl-1.32; do \
 	  (cd $$module && go vet ./... && golangci-lint run ./...); done
 
 cross:
@@ -63,8 +68,8 @@ kubectl_version = $(foreach v,gitMajor=1 gitMinor=$1 gitVersion=v1.$1.$2,-X k8s.
 bin/helm: tools/helm/go.mod
 	go -C tools/helm build -o $(CURDIR)/$@ helm.sh/helm/v4/cmd/helm
 
-bin/operator: $(wildcard test/operator/*)
-	go -C test/operator build -o $(CURDIR)/$@ .
+bin/operator: $(wildcard examples/operator/*.go) examples/operator/go.mod
+	go -C examples/operator build -o $(CURDIR)/$@ .
 
 bin/golangci-lint: tools/golangci-lint/go.mod
 	go -C tools/golangci-lint build -o $(CURDIR)/$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

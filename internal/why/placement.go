@@ -27,7 +27,7 @@ func (f finding) explainPlacement(pod *corev1.Pod) {
 	f.blameDeviceClaims(pod)
 	f.blameVolumeClaims(pod)
 	switch verdict := podstate.Condition(pod, corev1.PodScheduled); {
-	case f.explained() && (verdict == nil || !tallyPattern.MatchString(verdict.Message)):
+	case f.explained() && (verdict == nil || !tallyPattern.MatchString(refusalsIn(verdict))):
 	case verdict == nil:
 		f.because(Cause{
 			Reason: "NoScheduler", Message: fmt.Sprintf("The scheduler %q has not looked at it.", pod.Spec.SchedulerName),
@@ -41,7 +41,7 @@ func (f finding) explainPlacement(pod *corev1.Pod) {
 	case strings.HasPrefix(verdict.Message, "no nodes available"):
 		f.because(Cause{Reason: "NoNodes", Message: "The cluster has no nodes.", Fix: "Add a node. In Pinnace, --sim-nodes or Config.SimNodes adds simulated ones."})
 	default:
-		f.blameNodes(pod, verdict.Message)
+		f.blameNodes(pod, refusalsIn(verdict))
 	}
 }
 
@@ -49,11 +49,17 @@ func (f finding) explainPlacement(pod *corev1.Pod) {
 // Insufficient cpu."
 var tallyPattern = regexp.MustCompile(`(?:available:|,) (\d+) `)
 
-// blameNodes gives one cause for each reason that nodes have to refuse the pod.
-func (f finding) blameNodes(pod *corev1.Pod, message string) {
+// refusalsIn cuts off what the scheduler says about its attempts to make room.
+func refusalsIn(verdict *corev1.PodCondition) string {
+	message := verdict.Message
 	for _, afterword := range []string{" preemption:", " still not schedulable", " no new claims to deallocate"} {
 		message, _, _ = strings.Cut(message, afterword)
 	}
+	return message
+}
+
+// blameNodes gives one cause for each reason that nodes have to refuse the pod.
+func (f finding) blameNodes(pod *corev1.Pod, message string) {
 	tallies := tallyPattern.FindAllStringSubmatchIndex(message, -1)
 	if len(tallies) == 0 {
 		f.because(Cause{Reason: "Unschedulable", Message: "No node can take it.", Details: []string{message}, Fix: "Provide or correct what the scheduler's message names."})
