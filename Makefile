@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-endurance test-reference lint cross bench clean
+.PHONY: build demo test test-clients test-race test-endurance test-reference lint cross bench clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -42,6 +42,7 @@ test-reference: build bin/kubectl
 	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd and the kube-* programs of Kubernetes 1.32"; exit 1; }
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 ./test/parity
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
+	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
 
 lint: bin/golangci-lint
 	set -e; for module in . examples/operator tools/schemagen tools/kubectl tools/kubectl-1.32; do \

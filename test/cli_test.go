@@ -48,7 +48,9 @@ func unprivilegedScripts(t *testing.T, folder string) testscript.Params {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "signal": signalServer},
 		Setup: func(env *testscript.Env) error {
 			setUpScript(t, env)
-			return nil
+			examples, err := filepath.Abs("../examples")
+			env.Setenv("EXAMPLES", examples)
+			return err
 		},
 	}
 }
