@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -115,7 +117,7 @@ func (w *worker) furnish(ctx context.Context, pod *corev1.Pod) error {
 	if !again.IsZero() {
 		w.node.agent.renewals.AddAt(w, again)
 	}
-	if w.stale = err != nil; w.stale && ctx.Err() == nil {
+	if w.stale = err != nil; w.stale && ctx.Err() == nil && !errors.Is(err, volume.ErrPending) {
 		w.announce(lifecycle.Member{}, warning("FailedMount", "%v", err))
 	}
 	return err
