@@ -291,7 +291,8 @@ func (w *worker) cleanUp(ctx context.Context) error {
 		w.node.forget(w)
 		return nil
 	}
-	if ptr.Deref(w.pod.DeletionGracePeriodSeconds, 0) == 0 {
+	// With no grace left, only finalizers or a crash of the server in mid-deletion can have kept the pod.
+	if grace := w.pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 && len(w.pod.Finalizers) > 0 {
 		return nil
 	}
 	err := client.Pods.On(w.node.client).Delete(ctx, w.namespace, w.name, metav1.DeleteOptions{
