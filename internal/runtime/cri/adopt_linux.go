@@ -59,9 +59,9 @@ func (n *node) adoptSandbox(ctx context.Context, item *criv1.PodSandbox) (*sandb
 	if err := json.Unmarshal([]byte(item.Annotations[recordAnnotation]), &config); err != nil {
 		return nil, err
 	}
-	s, err := n.newSandbox(config)
-	if err != nil {
-		return nil, err
+	s := n.newSandbox(config)
+	if cgroup.TierOf(config.QOSClass) == cgroup.BurstableTier {
+		n.burstable[s] = config.Resources.CPURequestMillis
 	}
 	return s, ignoreNotFound(n.admitSandbox(ctx, s, item.Id))
 }
@@ -102,5 +102,6 @@ func resized(r runtime.Resources, inForce *criv1.LinuxContainerResources) runtim
 	if inForce.CpuShares != cgroup.Shares(r.CPURequestMillis) {
 		r.CPURequestMillis = (inForce.CpuShares*1000 + 1023) / 1024
 	}
+	r.CPUs, r.MemoryNodes = inForce.CpusetCpus, inForce.CpusetMems
 	return r
 }

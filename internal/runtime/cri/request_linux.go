@@ -70,7 +70,17 @@ func namespacesOf(config runtime.SandboxConfig) *criv1.NamespaceOption {
 	} else if config.SharePID {
 		namespaces.Pid = criv1.NamespaceMode_POD
 	}
+	if ids := mappingOf(config.Users); ids != nil {
+		namespaces.UsernsOptions = &criv1.UserNamespace{Mode: criv1.NamespaceMode_POD, Uids: ids, Gids: ids}
+	}
 	return namespaces
+}
+
+func mappingOf(users runtime.IDRange) []*criv1.IDMapping {
+	if users.Count == 0 {
+		return nil
+	}
+	return []*criv1.IDMapping{{HostId: users.First, Length: users.Count}}
 }
 
 func (n *node) containerRequest(s *sandbox, config runtime.ContainerConfig, image runtime.Image, record containerRecord) (*criv1.CreateContainerRequest, error) {
@@ -80,7 +90,7 @@ func (n *node) containerRequest(s *sandbox, config runtime.ContainerConfig, imag
 	if len(config.CDIDevices) > 0 && !n.setup.cdi {
 		return nil, fmt.Errorf("%s %s cannot add the CDI device %s: use containerd 1.7 or later, with enable_cdi", n.Name(), n.Version(), config.CDIDevices[0])
 	}
-	mounts, err := n.mountsOf(config.Mounts)
+	mounts, err := n.mountsOf(config.Mounts, mappingOf(s.config.Users))
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +114,9 @@ func (n *node) containerRequest(s *sandbox, config runtime.ContainerConfig, imag
 		request.CDIDevices = append(request.CDIDevices, &criv1.CDIDevice{Name: name})
 	}
 	request.Linux.Resources.OomScoreAdj = int64(config.OOMScoreAdj)
+	if n.cgroupRoot.Unified && !config.SingleProcessOOMKill {
+		request.Linux.Resources.Unified = map[string]string{"memory.oom.group": "1"}
+	}
 	namespaces := namespacesOf(s.config)
 	if config.PIDNamespaceOf != "" && namespaces.Pid == criv1.NamespaceMode_CONTAINER {
 		namespaces.Pid, namespaces.TargetId = criv1.NamespaceMode_TARGET, config.PIDNamespaceOf
@@ -119,12 +132,15 @@ func (n *node) tooOld(feature string) error {
 	return fmt.Errorf("%s %s cannot enforce %s: use containerd 2.0 or later, or do without", n.Name(), n.Version(), feature)
 }
 
-func (n *node) mountsOf(mounts []runtime.Mount) (list []*criv1.Mount, err error) {
+func (n *node) mountsOf(mounts []runtime.Mount, ids []*criv1.IDMapping) (list []*criv1.Mount, err error) {
 	for _, m := range mounts {
 		if _, err := os.Stat(m.HostPath); err != nil { // containerd would make a folder there.
 			return nil, fmt.Errorf("mount at %s: %w", m.ContainerPath, err)
 		}
-		mount := &criv1.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Readonly: m.ReadOnly, RecursiveReadOnly: m.ReadOnly && m.RecursiveReadOnly}
+		mount := &criv1.Mount{
+			HostPath: m.HostPath, ContainerPath: m.ContainerPath, UidMappings: ids, GidMappings: ids,
+			Readonly: m.ReadOnly, RecursiveReadOnly: m.ReadOnly && m.RecursiveReadOnly,
+		}
 		if mount.RecursiveReadOnly && !n.setup.recursiveReadOnly {
 			return nil, n.tooOld("recursiveReadOnly")
 		}
@@ -142,7 +158,7 @@ func (n *node) mountsOf(mounts []runtime.Mount) (list []*criv1.Mount, err error)
 func (s *sandbox) limitsOf(r runtime.Resources) *criv1.LinuxContainerResources {
 	limits := &criv1.LinuxContainerResources{
 		CpuShares: cgroup.Shares(r.CPURequestMillis), CpuPeriod: cgroup.PeriodMicros,
-		MemoryLimitInBytes: r.MemoryLimitBytes,
+		MemoryLimitInBytes: r.MemoryLimitBytes, CpusetCpus: r.CPUs, CpusetMems: r.MemoryNodes,
 	}
 	if r.CPULimitMillis > 0 {
 		limits.CpuQuota = cgroup.QuotaMicros(r.CPULimitMillis)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
 )
@@ -26,6 +27,13 @@ type node struct {
 	setup   setup
 	logs    *logWatch
 
+	cgroupRoot cgroup.Group
+	// tiersMu guards the groups above the pods' own. burstable has the CPU request of each pod in that tier.
+	tiersMu   sync.Mutex
+	tiersMade bool
+	podsLimit runtime.Resources
+	burstable map[*sandbox]int64
+
 	// open ends with Close, which then waits for background.
 	open       context.Context
 	stop       context.CancelFunc
@@ -37,6 +45,8 @@ type node struct {
 	containers map[string]*container
 	changed    func(runtime.Sandbox, string)
 }
+
+var _ runtime.Enforcer = (*node)(nil)
 
 // Open adopts the node's pods in containerd. They need a CNI configuration that puts them on the node's bridge; if
 // containerd has none, a warning says where to find one.
@@ -66,7 +76,13 @@ func newNode(ctx context.Context, config Config) (n *node, err error) {
 	if config.Dir, err = footprint.RealPath(config.Dir); err != nil {
 		return nil, err
 	}
-	n = &node{config: config, name: footprint.Name(config.Dir), sandboxes: map[string]*sandbox{}, containers: map[string]*container{}}
+	n = &node{
+		config: config, name: footprint.Name(config.Dir),
+		burstable: map[*sandbox]int64{}, sandboxes: map[string]*sandbox{}, containers: map[string]*container{},
+	}
+	if n.cgroupRoot, err = cgroup.Root(); err != nil {
+		return nil, err
+	}
 	if n.Client, err = Connect(ctx, config.Endpoint); err != nil {
 		return nil, err
 	}
@@ -94,7 +110,7 @@ func (n *node) start(ctx context.Context, before Binding) (err error) {
 		return err
 	}
 	if n.setup.systemd {
-		n.warn("containerd leaves cgroups to systemd, so each container is limited, but not a pod as a whole.")
+		n.warn("containerd leaves cgroups to systemd, so each container is limited, but neither a pod as a whole nor all pods together.")
 	}
 	if n.logs, err = watchLogs(); err != nil {
 		return err

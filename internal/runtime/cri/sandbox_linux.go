@@ -29,21 +29,8 @@ type sandbox struct {
 	containers []*container
 }
 
-func (n *node) newSandbox(config runtime.SandboxConfig) (*sandbox, error) {
-	s := &sandbox{config: config, cgroup: cgroup.Group{Path: n.name + ".slice"}}
-	if n.setup.systemd {
-		return s, nil
-	}
-	root, err := cgroup.Root()
-	s.cgroup = root.Child(n.name).Child(fmt.Sprint("pod", config.UID, "-", config.Attempt))
-	return s, err
-}
-
-func (s *sandbox) limit(resources runtime.Resources) error {
-	if len(s.cgroup.Dirs) == 0 {
-		return nil
-	}
-	return s.cgroup.Limit(resources)
+func (n *node) newSandbox(config runtime.SandboxConfig) *sandbox {
+	return &sandbox{config: config, cgroup: n.podCgroup(config)}
 }
 
 func (n *node) sandbox(id string) (*sandbox, error) {
@@ -56,31 +43,31 @@ func (n *node) sandbox(id string) (*sandbox, error) {
 }
 
 func (n *node) RunSandbox(ctx context.Context, config runtime.SandboxConfig) (runtime.Sandbox, error) {
+	if config.Users.Count > 0 && !n.setup.userNamespaces {
+		return runtime.Sandbox{}, n.tooOld("hostUsers: false")
+	}
 	if !config.HostNetwork {
 		if err := n.prepareNetwork(ctx); err != nil {
 			return runtime.Sandbox{}, err
 		}
 	}
-	s, err := n.newSandbox(config)
-	if err != nil {
-		return runtime.Sandbox{}, err
-	}
+	s := n.newSandbox(config)
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	// A request that was abandoned half way would leave a sandbox that nobody knows of.
 	ctx = context.WithoutCancel(ctx)
 	if err := n.buildSandbox(ctx, s); err != nil {
 		n.forgetSandbox(s)
-		return runtime.Sandbox{}, errors.Join(err, n.discardSandboxes(ctx, config.UID), s.cgroup.Remove())
+		return runtime.Sandbox{}, errors.Join(err, n.discardSandboxes(ctx, config.UID), n.removeCgroup(s))
 	}
 	return s.state, nil
 }
 
 func (n *node) buildSandbox(ctx context.Context, s *sandbox) error {
-	if err := errors.Join(s.cgroup.Child("..").Create(), s.cgroup.Create()); err != nil {
+	if err := n.createCgroup(s); err != nil {
 		return err
 	}
-	if err := s.limit(s.config.Resources); err != nil {
+	if err := n.limitPod(s, s.config.Resources); err != nil {
 		return err
 	}
 	made, err := n.pods.RunPodSandbox(ctx, &criv1.RunPodSandboxRequest{Config: n.sandboxRequest(s)})
@@ -142,7 +129,7 @@ func (n *node) UpdateSandbox(_ context.Context, id string, resources runtime.Res
 	if s.stopped {
 		return fmt.Errorf("sandbox %s is not running", id)
 	}
-	return s.limit(resources)
+	return n.limitPod(s, resources)
 }
 
 func (n *node) StopSandbox(ctx context.Context, id string) error {
@@ -168,7 +155,7 @@ func (n *node) stopSandbox(ctx context.Context, s *sandbox) error {
 			return err
 		}
 	}
-	if err := s.cgroup.Remove(); err != nil {
+	if err := n.removeCgroup(s); err != nil {
 		return err
 	}
 	n.mu.Lock()

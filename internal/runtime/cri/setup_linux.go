@@ -13,8 +13,8 @@ import (
 // setup is how containerd is configured, as far as the node must know.
 type setup struct {
 	// systemd means that cgroups are units of systemd, and not folders that the node may make.
-	systemd                              bool
-	strictGroups, recursiveReadOnly, cdi bool
+	systemd                                              bool
+	strictGroups, recursiveReadOnly, userNamespaces, cdi bool
 
 	networkReady bool
 	// cniDir is where containerd looks for its CNI configuration. bridges are the links that this names.
@@ -48,6 +48,7 @@ func (c *Client) readSetup(ctx context.Context) (setup, error) {
 	for _, handler := range answer.RuntimeHandlers {
 		if handler.Name == "" {
 			s.recursiveReadOnly = handler.GetFeatures().GetRecursiveReadOnlyMounts()
+			s.userNamespaces = handler.GetFeatures().GetUserNamespaces()
 		}
 	}
 	if told, err := c.pods.RuntimeConfig(ctx, &criv1.RuntimeConfigRequest{}); err == nil && told.Linux != nil { // since containerd 2.0

@@ -7,7 +7,6 @@ import (
 	criv1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
-	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/oci"
 )
 
@@ -42,7 +41,7 @@ func (n *node) SandboxStats(ctx context.Context, id string, withDisk bool) (stat
 	}
 	for _, c := range n.containersOf(s) {
 		if measured := (runtime.ContainerStats{ID: c.id, WritableLayer: layers[c.id]}); n.stateOf(c).Running {
-			measured.Usage, _ = n.cgroupOf(c).Usage() // It may just have exited.
+			measured.Usage, _ = n.containerCgroup(c).Usage() // It may just have exited.
 			stats.Containers = append(stats.Containers, measured)
 		}
 	}
@@ -52,14 +51,6 @@ func (n *node) SandboxStats(ctx context.Context, id string, withDisk bool) (stat
 		stats.Usage, _ = s.cgroup.Usage()
 	}
 	return stats, ctx.Err()
-}
-
-func (n *node) cgroupOf(c *container) cgroup.Group {
-	if !n.setup.systemd {
-		return c.sandbox.cgroup.Child(c.id)
-	}
-	root, _ := cgroup.Root() // Without it there is nothing to read.
-	return root.Child(c.sandbox.cgroup.Path).Child("cri-containerd-" + c.id + ".scope")
 }
 
 // sum stands in for the reading of a pod that has no cgroup.

@@ -10,7 +10,6 @@ import (
 
 	criv1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 )
 
@@ -59,7 +58,6 @@ func Teardown(dir string) error {
 
 // sweep removes what belongs to the node as a whole.
 func (n *node) sweep() error {
-	root, err := cgroup.Root()
-	return errors.Join(err, root.Child(n.name).Remove(), n.network.Remove(), footprint.UnmountBelow(n.config.Dir),
+	return errors.Join(n.cgroup().Remove(), n.network.Remove(), footprint.UnmountBelow(n.config.Dir),
 		os.RemoveAll(filepath.Join(n.config.Dir, stateDir, addressesDir)))
 }

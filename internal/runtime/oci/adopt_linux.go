@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 )
 
@@ -132,7 +133,7 @@ func (n *node) adoptContainers(s *sandbox, live map[string]monitor.Status) error
 func (n *node) discardUnrecorded(s *sandbox) error {
 	failure := n.dismantle(s)
 	for _, home := range n.recordedHomes() {
-		for _, tier := range []string{guaranteedTier, burstableTier, bestEffortTier} {
+		for _, tier := range []string{cgroup.GuaranteedTier, cgroup.BurstableTier, cgroup.BestEffortTier} {
 			failure = errors.Join(failure, n.podCgroup(home, tier, s.id).Remove())
 		}
 	}

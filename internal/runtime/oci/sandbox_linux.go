@@ -74,7 +74,7 @@ func (n *node) RunSandbox(ctx context.Context, config runtime.SandboxConfig) (ru
 		Sandbox:  runtime.Sandbox{SandboxMeta: config.SandboxMeta, ID: s.id, Ready: true, CreatedAt: time.Now()},
 		Hostname: config.Hostname, HostNetwork: config.HostNetwork, HostPID: config.HostPID, HostIPC: config.HostIPC,
 		SharePID: config.SharePID && !config.HostPID, Users: config.Users,
-		Tier: tierOf(config.QOSClass), CPURequestMillis: config.Resources.CPURequestMillis,
+		Tier: cgroup.TierOf(config.QOSClass), CPURequestMillis: config.Resources.CPURequestMillis,
 	}
 	if err := n.buildSandbox(ctx, s, config); err != nil {
 		if s.watch != nil {

@@ -2,26 +2,10 @@ package oci
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 )
-
-// The node's cgroup holds the Guaranteed pods, and beside them one tier for each other class. So the pods that were
-// promised nothing together get the least share of CPU, however many they are.
-const (
-	guaranteedTier = ""
-	burstableTier  = "burstable"
-	bestEffortTier = "besteffort"
-)
-
-func tierOf(class string) string {
-	if tier := strings.ToLower(class); tier == burstableTier || tier == bestEffortTier {
-		return tier
-	}
-	return guaranteedTier
-}
 
 // tierCgroup goes through the node's name, so that a copy of the data folder never claims the original's pods.
 func (n *node) tierCgroup(home cgroup.Group, tier string) cgroup.Group {
@@ -39,8 +23,8 @@ func (n *node) createTiers(home cgroup.Group) error {
 	}
 	return errors.Join(
 		n.limit(home.Child(n.name), n.podsLimit),
-		n.createCgroup(n.tierCgroup(home, bestEffortTier), runtime.Resources{}),
-		n.tierCgroup(home, burstableTier).Create(),
+		n.createCgroup(n.tierCgroup(home, cgroup.BestEffortTier), runtime.Resources{}),
+		n.tierCgroup(home, cgroup.BurstableTier).Create(),
 	)
 }
 
@@ -58,7 +42,7 @@ func (n *node) LimitPods(resources runtime.Resources) (failure error) {
 
 // reweighTier follows a change of a Burstable pod: its tier weighs as much as its pods together.
 func (n *node) reweighTier(changed *sandbox) {
-	if changed.record.Tier != burstableTier {
+	if changed.record.Tier != cgroup.BurstableTier {
 		return
 	}
 	n.homeMu.Lock()
@@ -66,12 +50,12 @@ func (n *node) reweighTier(changed *sandbox) {
 	var total runtime.Resources
 	n.mu.Lock()
 	for _, s := range n.sandboxes {
-		if s.record.Ready && s.record.Tier == burstableTier {
+		if s.record.Ready && s.record.Tier == cgroup.BurstableTier {
 			total.CPURequestMillis += s.record.CPURequestMillis
 		}
 	}
 	n.mu.Unlock()
-	if err := n.limit(n.tierCgroup(changed.record.CgroupHome, burstableTier), total); err != nil {
+	if err := n.limit(n.tierCgroup(changed.record.CgroupHome, cgroup.BurstableTier), total); err != nil {
 		n.warn("Setting the CPU share of Burstable pods failed: %v", err)
 	}
 }
