@@ -24,7 +24,7 @@ test: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) ./...
 
 # Helm, the newest kubectl and a controller-runtime operator, which take some minutes to build.
-test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator
+test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
 	go -C examples/operator test ./...
 
