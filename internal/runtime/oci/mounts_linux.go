@@ -155,6 +155,7 @@ func addMounts(spec *specs.Spec, mounts []runtime.Mount) error {
 			return err
 		}
 		mount := bind(source, destination, propagation, access(m.ReadOnly))
+		mount.Options = append(mount.Options, restrictions(source)...)
 		if m.ReadOnly && m.RecursiveReadOnly {
 			mount.Options = append(mount.Options, "rro")
 		}
@@ -167,6 +168,18 @@ func addMounts(spec *specs.Spec, mounts []runtime.Mount) error {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	return nil
+}
+
+// restrictions are those of the mount that holds source. runc lifts the ones that it is not given.
+func restrictions(source string) (options []string) {
+	var info unix.Statfs_t
+	_ = unix.Statfs(source, &info) // a source that cannot be read fails the mount
+	for option, flag := range map[string]uint64{"nosuid": unix.ST_NOSUID, "nodev": unix.ST_NODEV, "noexec": unix.ST_NOEXEC} {
+		if uint64(info.Flags)&flag != 0 {
+			options = append(options, option)
+		}
+	}
+	return options
 }
 
 // checkPropagation requires one of the tags on the mount that holds source.
