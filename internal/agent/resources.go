@@ -138,6 +138,9 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 	if !sandbox.Ready {
 		return nil
 	}
+	if err := w.checkMemoryUse(ctx, before); err != nil {
+		return err
+	}
 	from, to := PodLimits(before), PodLimits(w.pod)
 	wider := func(a, b int64) int64 {
 		if a == 0 || b == 0 {
@@ -168,6 +171,19 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 		return err
 	}
 	return w.node.runtime.UpdateSandbox(ctx, sandbox.ID, to)
+}
+
+// checkMemoryUse holds back a limit that is to fall below what the pod uses, since cgroup v2 would kill to meet it.
+func (w *worker) checkMemoryUse(ctx context.Context, before *corev1.Pod) error {
+	from, to := PodLimits(before).MemoryLimitBytes, PodLimits(w.pod).MemoryLimitBytes
+	if to == 0 || from != 0 && to >= from || w.node.instant {
+		return nil
+	}
+	stats, err := w.node.runtime.SandboxStats(ctx, w.state.Sandbox().ID, false)
+	if err == nil && stats.WorkingSetBytes >= uint64(to) {
+		return fmt.Errorf("cannot lower the pod's memory limit to %d bytes, as more than that is in use", to)
+	}
+	return err
 }
 
 func needsRestart(m lifecycle.Member, granted corev1.ResourceRequirements) bool {

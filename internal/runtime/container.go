@@ -119,9 +119,10 @@ const (
 type Container struct {
 	ContainerMeta
 	ID, SandboxID string
-	// Image is the name that was asked for. ImageRef is the image's Ref.
-	Image, ImageRef string
-	LogPath         string
+	// Image is the name that was asked for. FullImage, if set, is that name with its registry. ImageRef is the
+	// image's Ref.
+	Image, FullImage, ImageRef string
+	LogPath                    string
 	// Resources are the limits in force.
 	Resources Resources
 

@@ -14,6 +14,8 @@ type SandboxMeta struct {
 // SandboxConfig describes a sandbox to run.
 type SandboxConfig struct {
 	SandboxMeta
+	// Handler is that of the pod's RuntimeClass. Empty means the default one.
+	Handler string
 	// Hostname is ignored with HostNetwork, which shares the host's name.
 	Hostname string
 	// DNS becomes /etc/resolv.conf in every container. Nil means a copy of the host's file. /etc/hosts needs the

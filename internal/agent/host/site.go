@@ -76,7 +76,11 @@ func (s *site) Demolish() error {
 func (s *site) Images(*corev1.Pod, string) runtime.Images { return s.config.Runtime }
 
 func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.SandboxConfig, error) {
-	if err := s.checkSandbox(ctx, pod); err != nil {
+	if err := s.checkSandbox(pod); err != nil {
+		return runtime.SandboxConfig{}, err
+	}
+	handler, err := s.runtimeHandler(ctx, pod)
+	if err != nil {
 		return runtime.SandboxConfig{}, err
 	}
 	resolver, err := s.resolver(pod)
@@ -85,7 +89,7 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 	}
 	hostname, err := podenv.Hostname(pod, s.config.Settings.ClusterDomain)
 	config := runtime.SandboxConfig{
-		Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{},
+		Handler: handler, Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{},
 		HostPID: pod.Spec.HostPID, HostIPC: pod.Spec.HostIPC, SharePID: ptr.Deref(pod.Spec.ShareProcessNamespace, false),
 	}
 	for _, sysctl := range podSecurity(pod).Sysctls {
@@ -95,23 +99,26 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 }
 
 // checkSandbox keeps a pod from running with less isolation than it asked for, or without its devices.
-func (s *site) checkSandbox(ctx context.Context, pod *corev1.Pod) error {
+func (s *site) checkSandbox(pod *corev1.Pod) error {
 	if !ptr.Deref(pod.Spec.HostUsers, true) {
 		return errors.New("this node has no user namespaces for pods; remove hostUsers: false")
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {
 		return errors.New("this node cannot prepare devices; remove resourceClaims")
 	}
-	if name := ptr.Deref(pod.Spec.RuntimeClassName, ""); name != "" {
-		class, err := client.RuntimeClasses.On(s.client).Get(ctx, "", name)
-		if err != nil {
-			return err
-		}
-		if class.Handler != "runc" && class.Handler != "crun" {
-			return fmt.Errorf("no runtime for %q is configured; this node has only its default runtime", class.Handler)
-		}
-	}
 	return nil
+}
+
+func (s *site) runtimeHandler(ctx context.Context, pod *corev1.Pod) (string, error) {
+	name := ptr.Deref(pod.Spec.RuntimeClassName, "")
+	if name == "" {
+		return "", nil
+	}
+	class, err := client.RuntimeClasses.On(s.client).Get(ctx, "", name)
+	if err != nil {
+		return "", err
+	}
+	return class.Handler, nil
 }
 
 func (s *site) TerminationMessage(m lifecycle.Member, exited runtime.Container) string {

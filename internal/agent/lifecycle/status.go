@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,7 +116,7 @@ func (r reporter) containerStatus(m Member) corev1.ContainerStatus {
 	}
 	if c.current != nil {
 		status.ContainerID, status.RestartCount = r.containerID(c.current), int32(c.current.Attempt)
-		status.Image, status.ImageID = c.current.Image, c.current.ImageRef
+		status.Image, status.ImageID = cmp.Or(c.current.FullImage, c.current.Image), c.current.ImageRef
 	}
 	if r.node.ShowResources && (m.Role == Main && c.current != nil || m.Role == Sidecar && c.running()) {
 		status.Resources = &corev1.ResourceRequirements{Requests: m.Resources.Requests, Limits: m.Resources.Limits}
@@ -146,11 +147,17 @@ func (r reporter) waiting(m Member, c *container) *corev1.ContainerStateWaiting 
 		return &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
 	case c.current == nil, c.inPostStart():
 		return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
-	case c.exited() && c.backOffNoted && !r.ending.begun:
+	case c.exited() && c.backOffNoted && !r.ending.begun && r.showsBackOff(m, c):
 		message := fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", c.backOff(m, r.maxBackOff), m.Name, Describe(r.pod))
 		return &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: message}
 	}
 	return nil
+}
+
+// showsBackOff follows the kubelet, under which a sidecar waits as terminated if the pod's policy would not restart it.
+func (r reporter) showsBackOff(m Member, c *container) bool {
+	policy := r.pod.Spec.RestartPolicy
+	return m.Role != Sidecar || policy != corev1.RestartPolicyNever && (policy != corev1.RestartPolicyOnFailure || c.current.ExitCode != 0)
 }
 
 func (r reporter) containerID(c *runtime.Container) string { return r.node.Runtime + "://" + c.ID }

@@ -14,6 +14,7 @@ import (
 	criv1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 )
 
 const (
@@ -42,7 +43,7 @@ type container struct {
 func (n *node) newContainer(s *sandbox, id string, record containerRecord) *container {
 	c := &container{id: id, sandbox: s, log: record.Log, state: runtime.Container{
 		ContainerMeta: record.ContainerMeta, ID: id, SandboxID: s.id, Image: record.Image, ImageRef: record.ImageRef,
-		LogPath: record.Log.Path, Resources: record.Resources,
+		FullImage: image.FullName(record.Image), LogPath: record.Log.Path, Resources: record.Resources,
 	}}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -70,7 +70,7 @@ func (n *node) buildSandbox(ctx context.Context, s *sandbox) error {
 	if err := n.limitPod(s, s.config.Resources); err != nil {
 		return err
 	}
-	made, err := n.pods.RunPodSandbox(ctx, &criv1.RunPodSandboxRequest{Config: n.sandboxRequest(s)})
+	made, err := n.pods.RunPodSandbox(ctx, &criv1.RunPodSandboxRequest{Config: n.sandboxRequest(s), RuntimeHandler: s.config.Handler})
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,14 @@ func ParseName(text string) (Name, error) {
 	return name, nil
 }
 
+// FullName is ParseName's result as text, and empty for an ID or for what is no name.
+func FullName(text string) string {
+	if name, err := ParseName(text); err == nil && !strings.HasPrefix(text, "sha256:") {
+		return name.String()
+	}
+	return ""
+}
+
 // String spells the name with its digest if it has one, and otherwise with its tag.
 func (n Name) String() string {
 	if n.Digest != "" {

@@ -89,6 +89,9 @@ func (n *node) RunSandbox(ctx context.Context, config runtime.SandboxConfig) (ru
 }
 
 func (n *node) buildSandbox(ctx context.Context, s *sandbox, config runtime.SandboxConfig) error {
+	if !slices.Contains([]string{"", "runc", "crun"}, config.Handler) {
+		return fmt.Errorf("no runtime for %q is configured; this node has only its default runtime", config.Handler)
+	}
 	setup, err := namespaceSetup(config)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 )
 
@@ -61,6 +62,7 @@ func (n *node) prepareContainer(c *container, config runtime.ContainerConfig) (s
 	if err := os.MkdirAll(c.bundle(), 0o700); err != nil {
 		return start, err
 	}
+	fullName := image.FullName(config.Image)
 	image, layers, err := n.images.Lease(config.Image, c.id)
 	if err != nil {
 		return start, err
@@ -94,7 +96,7 @@ func (n *node) prepareContainer(c *container, config runtime.ContainerConfig) (s
 	}
 	c.record.Container = runtime.Container{
 		ContainerMeta: config.ContainerMeta, ID: c.id, SandboxID: c.sandbox.id, Image: config.Image, ImageRef: image.Ref(),
-		LogPath: config.Log.Path, Resources: config.Resources, CreatedAt: time.Now(),
+		FullImage: fullName, LogPath: config.Log.Path, Resources: config.Resources, CreatedAt: time.Now(),
 	}
 	if c.record.StopSignal, err = parseSignal(image.Config.StopSignal); err != nil {
 		return start, err
