@@ -18,13 +18,14 @@ type proposal struct {
 }
 
 type metricFailure struct {
-	reason, metric string
-	cause          error
+	reason string
+	cause  error
+	steps  string // that lead to the cause, as Kubernetes' summary of all metrics gives them
 }
 
 func (r *round) evaluate(ctx context.Context, spec autoscalingv2.MetricSpec) (proposal, *metricFailure) {
 	var p proposal
-	var name string
+	var name, step string
 	var err error
 	switch spec.Type {
 	case autoscalingv2.ResourceMetricSourceType:
@@ -42,13 +43,18 @@ func (r *round) evaluate(ctx context.Context, spec autoscalingv2.MetricSpec) (pr
 		name = "pods"
 	case autoscalingv2.ObjectMetricSourceType:
 		p, err = r.ofObject(ctx, spec.Object)
-		name = "object"
+		if name = "object"; spec.Object.Target.Type == autoscalingv2.AverageValueMetricType {
+			step = fmt.Sprintf("failed to get %s object metric: ", spec.Object.Metric.Name)
+		}
 	case autoscalingv2.ExternalMetricSourceType:
 		p, err = r.ofExternal(ctx, spec.External)
-		name = spec.External.Metric.Name + " external"
+		name, step = spec.External.Metric.Name+" external", fmt.Sprintf("failed to get external metric %s: ", spec.External.Metric.Name)
+		if spec.External.Target.AverageValue != nil {
+			step = fmt.Sprintf("failed to get %s metric: ", name)
+		}
 	}
 	if err != nil {
-		return p, &metricFailure{reason: fmt.Sprintf("FailedGet%sMetric", spec.Type), metric: name, cause: err}
+		return p, &metricFailure{reason: fmt.Sprintf("FailedGet%sMetric", spec.Type), cause: err, steps: fmt.Sprintf("failed to get %s metric value: %s", name, step)}
 	}
 	p.status.Type = spec.Type
 	return p, nil
@@ -110,7 +116,10 @@ func (r *round) ofObject(ctx context.Context, source *autoscalingv2.ObjectMetric
 	if err != nil {
 		return p, fmt.Errorf("unable to get metric %s: %s on %s %s/%w", name, object.Kind, r.hpa.Namespace, object.Name, err)
 	}
-	p.status.Object = &autoscalingv2.ObjectMetricStatus{Metric: source.Metric, DescribedObject: object}
+	p.status.Object = &autoscalingv2.ObjectMetricStatus{Metric: source.Metric}
+	if target.AverageValue == nil { // Kubernetes names the object only then
+		p.status.Object.DescribedObject = object
+	}
 	p.replicas, p.status.Object.Current, err = r.aimAt(target, value)
 	return p, err
 }

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -48,11 +49,8 @@ func thousandths(values ...resource.Quantity) int64 {
 // readResource gives the usage of each pod, or of one container of each if it is named.
 func (r *round) readResource(ctx context.Context, name corev1.ResourceName, container string) (map[string]reading, error) {
 	pods, err := r.env.Metrics.Pods(ctx, r.hpa.Namespace, r.selector)
-	if err != nil {
-		return nil, fmt.Errorf("unable to fetch metrics from resource metrics API: %w", err)
-	}
-	if len(pods) == 0 {
-		return nil, errors.New("no metrics returned from resource metrics API")
+	if err := checkAnswer("resource", len(pods), err); err != nil {
+		return nil, err
 	}
 	readings := make(map[string]reading, len(pods))
 	for _, pod := range pods {
@@ -83,29 +81,30 @@ func (r *round) readPods(ctx context.Context, metric autoscalingv2.MetricIdentif
 	for _, item := range list.Items {
 		readings[item.DescribedObject.Name] = reading{value: thousandths(item.Value)}
 	}
-	return readings, err
+	return readings, checkAnswer("custom", len(list.Items), err)
 }
 
 func (r *round) readObject(ctx context.Context, metric autoscalingv2.MetricIdentifier, object autoscalingv2.CrossVersionObjectReference) (int64, error) {
 	described, err := r.resourceOf(object)
 	if err != nil {
-		return 0, fmt.Errorf("unable to fetch metrics from custom metrics API: unable to map kind %s to resource: %w", object.Kind, err)
+		kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind()
+		return 0, unfetched("custom", fmt.Errorf("unable to map kind %s to resource: %w", kind, err))
 	}
 	route := path.Join(described.GroupResource().String(), object.Name)
 	if described == client.Namespaces.Resource { // only the autoscaler's own, whatever the name
 		route = "metrics"
 	}
 	list, err := r.readCustom(ctx, route, metric, url.Values{})
-	if err != nil {
-		return 0, err
+	if err == nil && len(list.Items) != 1 {
+		err = fmt.Errorf("the custom metrics API server returned %d results when we asked for exactly one", len(list.Items))
 	}
-	if len(list.Items) > 1 {
-		return 0, fmt.Errorf("unable to fetch metrics from custom metrics API: the custom metrics API server returned %d results when we asked for exactly one", len(list.Items))
+	if err != nil {
+		return 0, unfetched("custom", err)
 	}
 	return thousandths(list.Items[0].Value), nil
 }
 
-// readCustom returns at least one value, from the version of the API that its server prefers.
+// readCustom asks the version of the API that its server prefers.
 func (r *round) readCustom(ctx context.Context, objects string, metric autoscalingv2.MetricIdentifier, query url.Values) (list valueList, err error) {
 	if err := addSelector(query, "metricLabelSelector", metric.Selector); err != nil {
 		return list, err
@@ -116,7 +115,7 @@ func (r *round) readCustom(ctx context.Context, objects string, metric autoscali
 	} else if err == nil {
 		err = r.env.Metrics.Get(ctx, path.Join(customGroup, group.PreferredVersion.Version, "namespaces", r.hpa.Namespace, objects, metric.Name), query, &list)
 	}
-	return list, checkAnswer("custom", list, err)
+	return list, err
 }
 
 // readExternal adds up the series that the metric's selector finds.
@@ -131,7 +130,7 @@ func (r *round) readExternal(ctx context.Context, metric autoscalingv2.MetricIde
 	for i, item := range list.Items {
 		values[i] = item.Value
 	}
-	return thousandths(values...), checkAnswer("external", list, err)
+	return thousandths(values...), checkAnswer("external", len(list.Items), err)
 }
 
 func addSelector(query url.Values, parameter string, selector *metav1.LabelSelector) error {
@@ -142,11 +141,15 @@ func addSelector(query url.Values, parameter string, selector *metav1.LabelSelec
 	return err
 }
 
-func checkAnswer(api string, list valueList, err error) error {
+func unfetched(api string, cause error) error {
+	return fmt.Errorf("unable to fetch metrics from %s metrics API: %w", api, cause)
+}
+
+func checkAnswer(api string, items int, err error) error {
 	if err != nil {
-		return fmt.Errorf("unable to fetch metrics from %s metrics API: %w", api, err)
+		return unfetched(api, err)
 	}
-	if len(list.Items) == 0 {
+	if items == 0 {
 		return fmt.Errorf("no metrics returned from %s metrics API", api)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -88,6 +89,9 @@ func (r *round) readScale(ctx context.Context) (err error) {
 	}
 	r.scale, err = r.env.Client.GetScale(ctx, r.target, r.hpa.Namespace, ref.Name)
 	if apierrors.IsNotFound(err) {
+		if !strings.HasSuffix(err.Error(), " not found") { // the kind has no scale
+			return errors.New("the server could not find the requested resource")
+		}
 		return apierrors.NewNotFound(schema.GroupResource{Group: r.target.Group, Resource: r.target.Resource + "/scale"}, ref.Name)
 	}
 	return err
@@ -170,7 +174,7 @@ func (r *round) highestProposal(ctx context.Context) (best proposal, err error) 
 	if len(failures) == len(metrics) || len(failures) > 0 && best.replicas < r.fleet.replicas {
 		first := failures[0]
 		r.set(active(false, first.reason, "the HPA was unable to compute the replica count: %v", first.cause))
-		return best, fmt.Errorf("invalid metrics (%d invalid out of %d), first error is: failed to get %s metric value: %w", len(failures), len(metrics), first.metric, first.cause)
+		return best, fmt.Errorf("invalid metrics (%d invalid out of %d), first error is: %s%w", len(failures), len(metrics), first.steps, first.cause)
 	}
 	r.set(active(true, "ValidMetricFound", "the HPA was able to successfully calculate a replica count from %s", best.metric))
 	return best, nil
