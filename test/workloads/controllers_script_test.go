@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ var scenarioCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"still":   scenarioCommand((*scenario).still),   // TARGET VIEW WANT: holds when all work is done
 	"set":     scenarioCommand((*scenario).set),     // VARIABLE TARGET VIEW: of the first object
 	"event":   scenarioCommand((*scenario).event),   // REGEXP: matches "Kind/name Type Reason: message"
-	"advance": scenarioCommand((*scenario).advance), // DURATION, or "minute" for the start of the next
+	"advance": scenarioCommand((*scenario).advance), // DURATION [TIMES], or "minute" for the start of the next
 	"settle":  scenarioCommand(func(s *scenario, _ []string) error { s.idle(); return nil }),
 }
 
@@ -273,6 +274,13 @@ func (s *scenario) event(args []string) error {
 }
 
 func (s *scenario) advance(args []string) error {
+	if len(args) > 1 {
+		times, err := strconv.Atoi(args[1])
+		for ; times > 0 && err == nil; times-- {
+			err = s.advance(args[:1])
+		}
+		return err
+	}
 	s.idle()
 	now := s.clock.Now()
 	duration, err := now.Truncate(time.Minute).Add(time.Minute).Sub(now), error(nil)

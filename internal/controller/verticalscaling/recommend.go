@@ -32,7 +32,7 @@ func (u *usage) recommend(container string, containers int, policy vpa.Container
 		if !policy.Controls(name) || len(h.weights) == 0 {
 			return
 		}
-		amount := func(value float64) int64 { return int64(math.Ceil(max(value, least/float64(containers))/unit) * unit) }
+		amount := func(value float64) int64 { return int64(math.Ceil(max(value, least)/unit) * unit) }
 		set := func(list corev1.ResourceList, value float64) {
 			list[name] = sizing.Quantity(name, sizing.Allowed(policy, name, amount(value)))
 		}
@@ -40,10 +40,10 @@ func (u *usage) recommend(container string, containers int, policy vpa.Container
 		r.UncappedTarget[name] = sizing.Quantity(name, amount(usual*margin))
 		set(r.Target, usual*margin)
 		set(r.LowerBound, usual)
-		set(r.UpperBound, h.percentile(upperPercentile)*headroom)
+		set(r.UpperBound, max(h.percentile(upperPercentile)*headroom, least*margin))
 	}
-	size(corev1.ResourceCPU, u.cpu, leastMillicores, 1)
-	size(corev1.ResourceMemory, u.memory(now), leastMemory, mebibyte)
+	size(corev1.ResourceCPU, u.cpu, leastMillicores/float64(containers), 1)
+	size(corev1.ResourceMemory, u.memory(now), leastMemory/float64(containers), mebibyte)
 	return r
 }
 
