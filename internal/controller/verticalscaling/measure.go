@@ -38,7 +38,11 @@ func (r *round) measure(ctx context.Context) error {
 		pod := pods[metrics.Name]
 		for _, container := range metrics.Containers {
 			if pod != nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == container.Name }) {
-				r.usageOf(container.Name).record(pod.UID, container.Usage, metrics.Timestamp.Time, r.now)
+				u := r.usageOf(container.Name)
+				if u.samples == 0 {
+					r.checkpointDue = time.Time{}
+				}
+				u.record(pod.UID, container.Usage, metrics.Timestamp.Time, r.now)
 			}
 		}
 	}
@@ -59,19 +63,17 @@ func commonLabels(pods []*corev1.Pod) labels.Set {
 
 func (r *round) usageOf(container string) *usage {
 	if r.usages[container] == nil {
-		r.usages[container], r.checkpointDue = newUsage(), time.Time{}
+		r.usages[container] = newUsage()
 	}
 	return r.usages[container]
 }
 
 func (r *round) recordKills(pod *corev1.Pod) {
 	for _, container := range inForce(pod).Spec.Containers {
+		u, resources := r.usageOf(container.Name), container.Resources
+		u.recordSize(pod.UID, max(sizing.Amount(resources.Requests, corev1.ResourceMemory), sizing.Amount(resources.Limits, corev1.ResourceMemory)), r.now)
 		kill := lastKill(pod, container.Name)
-		if kill == nil {
-			continue
-		}
-		had := max(sizing.Amount(container.Resources.Requests, corev1.ResourceMemory), sizing.Amount(container.Resources.Limits, corev1.ResourceMemory))
-		if r.usageOf(container.Name).recordKill(pod.UID, kill.FinishedAt.Time, had, r.autoscaler.Spec.PolicyFor(container.Name), r.now) {
+		if kill != nil && u.recordKill(pod.UID, kill.FinishedAt.Time, r.autoscaler.Spec.PolicyFor(container.Name), r.now) {
 			r.checkpointDue = time.Time{}
 		}
 	}

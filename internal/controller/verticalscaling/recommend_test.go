@@ -93,13 +93,16 @@ func TestOneKillAmongManyPodsRaisesMemory(t *testing.T) {
 			usage.use(types.UID(fmt.Sprint(pod)), 100, 400, time.Second)
 		}
 		killed := usage.now
-		if !usage.recordKill("0", killed, 1000*mebibyte, policy, usage.now) {
+		// The kill is seen only after a raise, which it says nothing about.
+		usage.recordSize("0", 1000*mebibyte, killed.Add(-period))
+		usage.recordSize("0", 8000*mebibyte, killed)
+		if !usage.recordKill("0", killed, policy, usage.now) {
 			t.Fatal("the kill was not counted")
 		}
 		if _, memory := usage.target(); float64(memory) < float64(want)*margin || float64(memory) > float64(want)*margin*1.07 {
 			t.Errorf("the target is %dMi, want %dMi and the margin", memory, want)
 		}
-		if usage.recordKill("0", killed, 0, policy, usage.now) || restoreUsage(usage.save(usage.now)).recordKill("0", killed, 0, policy, usage.now) {
+		if usage.recordKill("0", killed, policy, usage.now) || restoreUsage(usage.save(usage.now)).recordKill("0", killed, policy, usage.now) {
 			t.Error("the kill was counted again")
 		}
 	}

@@ -1,6 +1,7 @@
 package verticalscaling
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -32,6 +33,9 @@ type podUsage struct {
 	sampled, killed time.Time
 	peak            int64
 	peakSince       time.Time
+	// size is the memory that the container may use. It had earlierSize until some time before resized.
+	size, earlierSize int64
+	resized           time.Time
 }
 
 func newUsage() *usage {
@@ -79,8 +83,14 @@ func (u *usage) retire(exists func(types.UID) bool, now time.Time) {
 	}
 }
 
+func (u *usage) recordSize(pod types.UID, size int64, now time.Time) {
+	if p := u.of(pod); p.size != size {
+		p.earlierSize, p.size, p.resized = cmp.Or(p.size, size), size, now
+	}
+}
+
 // recordKill counts an OOM kill once, as a need for more than the container had. It reports whether the kill was new.
-func (u *usage) recordKill(pod types.UID, killed time.Time, had int64, policy vpa.ContainerPolicy, now time.Time) bool {
+func (u *usage) recordKill(pod types.UID, killed time.Time, policy vpa.ContainerPolicy, now time.Time) bool {
 	p := u.of(pod)
 	if !killed.After(p.killed) || !killed.After(u.restoredAt) {
 		return false
@@ -91,6 +101,11 @@ func (u *usage) recordKill(pod types.UID, killed time.Time, had int64, policy vp
 	}
 	if policy.OOMMinBumpUp != nil {
 		step = policy.OOMMinBumpUp.AsApproximateFloat64()
+	}
+	// A kill that may have come before a raise must not be answered with another.
+	had := p.size
+	if !killed.After(p.resized) {
+		had = min(had, p.earlierSize)
 	}
 	used := float64(max(had, p.peak))
 	needed := min(max(used*ratio, used+step), math.MaxInt64/2)
