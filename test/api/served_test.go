@@ -22,6 +22,9 @@ func TestDiscoveryListsWhatKubernetesServes(t *testing.T) {
 	for resource := range want.Clone() {
 		want.Insert(strings.Replace(resource, "resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3", 1))
 	}
+	for _, builtIn := range []string{"verticalpodautoscalers", "verticalpodautoscalers/status", "verticalpodautoscalercheckpoints"} {
+		want.Insert("autoscaling.k8s.io/v1 " + builtIn)
+	}
 	config := clustertest.Start(t, cluster.Config{}).RESTConfig()
 	for form, legacy := range map[string]bool{"aggregated": false, "legacy": true} {
 		client := discovery.NewDiscoveryClientForConfigOrDie(config)
