@@ -76,8 +76,14 @@ func (n *node) sample(ctx context.Context, withDisk bool) (sample *stats.Sample,
 		sample.Node.At, sample.Node.CPUs, sample.Node.MemoryCapacity = n.agent.Clock.Now(), uint64(capacity.Cpu().Value()), uint64(capacity.Memory().Value())
 		sample.Node.Usage = sample.PodsTotal()
 	}
-	sample.Node.Name = n.name
-	return sample, nil
+	if sample.Node.Name = n.name; !withDisk {
+		return sample, nil
+	}
+	images, err := n.runtime.ListImages(ctx)
+	for _, image := range images {
+		sample.Node.ImageBytes += uint64(image.SizeBytes)
+	}
+	return sample, err
 }
 
 // measurePods measures the chosen pods that have a ready sandbox, in order of namespace and name.

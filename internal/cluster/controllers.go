@@ -43,7 +43,7 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	options.ClusterCIDRs = []netip.Prefix{c.config.ClusterCIDR}
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
-		Schemas: c.servedKinds(), Metrics: c.metricsReader(),
+		Schemas: c.servedKinds(), Metrics: c.Metrics(),
 		Authority: c.authority, LegacyToken: c.tokens.IssueLegacy,
 		Options: options,
 	})

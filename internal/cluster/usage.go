@@ -39,8 +39,8 @@ func (c *Cluster) serveResourceMetrics(context.Context) error {
 	return nil
 }
 
-// metricsReader acts as the autoscaler, whom the servers of APIServices allow to read metrics.
-func (c *Cluster) metricsReader() *metrics.Reader {
+// Metrics reads the metrics APIs in the process. It acts as the autoscaler, whom the servers of APIServices allow that.
+func (c *Cluster) Metrics() *metrics.Reader {
 	identity := client.ControllerIdentity("horizontal-pod-autoscaler")
 	api := sync.OnceValue(func() http.Handler {
 		return apiserver.NewInternal(c.api, &user.DefaultInfo{Name: identity.User, Groups: identity.Groups}, c.aggregate)

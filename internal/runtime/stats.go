@@ -46,6 +46,8 @@ type Usage struct {
 
 	// Tasks counts processes and their threads.
 	Tasks uint64
+	// Processes leaves out threads, and those of the cgroups below.
+	Processes uint64
 }
 
 // InterfaceStats are the counters of a network interface.

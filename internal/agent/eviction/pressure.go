@@ -126,7 +126,7 @@ func observe(t nodeconfig.Threshold, sample *stats.Sample, podsMemory int64) (s 
 	s.nodeFS, s.imageFS = holds(node.NodeFS), holds(node.ImageFS)
 	switch t.Signal {
 	case nodeconfig.NodeFSInodesFree, nodeconfig.ImageFSInodesFree, nodeconfig.ContainerFSInodesFree:
-		return used(Inodes, space.Inodes-space.InodesFree, space.Inodes)
+		return used(Inodes, space.Used().Inodes, space.Inodes)
 	}
 	return used(corev1.ResourceEphemeralStorage, space.CapacityBytes-space.AvailableBytes, space.CapacityBytes)
 }

@@ -89,7 +89,7 @@ func (m *machine) MeasureFiles(ctx context.Context, pod *corev1.Pod) stats.Files
 		if space.Device == home.Device {
 			volume.DiskUsage = disk.UsageOf(ctx, path)
 		} else {
-			volume.DiskUsage = runtime.DiskUsage{Bytes: space.UsedBytes, Inodes: space.Inodes - space.InodesFree}
+			volume.DiskUsage = space.Used()
 		}
 		files.Volumes = append(files.Volumes, volume)
 	}

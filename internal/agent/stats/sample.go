@@ -30,6 +30,8 @@ type Node struct {
 	CPUs, MemoryCapacity, MaxTasks uint64
 	// NodeFS holds volumes and logs, and ImageFS images and writable layers. Either is nil if it cannot be measured.
 	NodeFS, ImageFS *disk.Space
+	// ImageBytes adds up the sizes of the images.
+	ImageBytes uint64
 }
 
 // Pod is what a pod with a ready sandbox uses.

@@ -64,6 +64,7 @@ func (p *page) about(labels prometheus.Labels, at time.Time) func(name, help str
 // ResourceMetrics is the answer at /metrics/resource, which metrics-server reads.
 func (s *Sample) ResourceMetrics() http.Handler {
 	var p page
+	p.about(nil, time.Time{})("resource_scrape_error", "Always 0, as a failure to measure fails the request.", 0)
 	p.addResources("node", nil, s.Node.Usage)
 	for _, pod := range s.Pods {
 		p.addResources("pod", prometheus.Labels{"namespace": pod.Object.Namespace, "pod": pod.Object.Name}, pod.Usage)

@@ -24,8 +24,11 @@ func (s *Sample) Summary() *statsapi.Summary {
 		}},
 	}}
 	if s.WithDisk && node.NodeFS != nil {
-		images := wholeOf(node.ImageFS, node.At)
-		summary.Node.Fs, summary.Node.Runtime = wholeOf(node.NodeFS, node.At), &statsapi.RuntimeStats{ImageFs: images, ContainerFs: images}
+		summary.Node.Fs = partOf(node.NodeFS, node.NodeFS.Used(), node.At)
+		if images := partOf(node.ImageFS, runtime.DiskUsage{Bytes: node.ImageBytes}, node.At); images != nil {
+			images.InodesUsed = nil
+			summary.Node.Runtime = &statsapi.RuntimeStats{ImageFs: images, ContainerFs: images}
+		}
 		summary.Node.Rlimit = &statsapi.RlimitStats{Time: metav1.NewTime(node.At), MaxPID: new(int64(node.MaxTasks)), NumOfRunningProcesses: new(int64(node.Tasks))}
 	}
 	for i := range s.Pods {
@@ -40,7 +43,9 @@ func (s *Sample) summarize(pod *Pod) statsapi.PodStats {
 		PodRef:    statsapi.PodReference{Name: object.Name, Namespace: object.Namespace, UID: string(object.UID)},
 		StartTime: metav1.NewTime(pod.Sandbox.CreatedAt), CPU: cpuOf(pod.Usage), Memory: memoryOf(pod.Usage, pod.Limits.MemoryLimitBytes),
 	}
+	var processes uint64
 	for _, c := range pod.Containers {
+		processes += c.Processes
 		container := statsapi.ContainerStats{
 			Name: c.State.Name, StartTime: metav1.NewTime(c.State.StartedAt), CPU: cpuOf(c.Usage), Memory: memoryOf(c.Usage, c.State.Resources.MemoryLimitBytes),
 		}
@@ -53,8 +58,8 @@ func (s *Sample) summarize(pod *Pod) statsapi.PodStats {
 		return summary
 	}
 	summary.Network, summary.EphemeralStorage = networkOf(pod.Interfaces, node.At), partOf(node.NodeFS, pod.Ephemeral(), node.At)
-	if pod.Tasks > 0 {
-		summary.ProcessStats = &statsapi.ProcessStats{ProcessCount: &pod.Tasks}
+	if processes > 0 {
+		summary.ProcessStats = &statsapi.ProcessStats{ProcessCount: &processes}
 	}
 	for _, volume := range pod.Volumes {
 		summary.VolumeStats = append(summary.VolumeStats, statsapi.VolumeStats{
@@ -110,13 +115,6 @@ func networkOf(interfaces []runtime.InterfaceStats, at time.Time) *statsapi.Netw
 		}
 	}
 	return network
-}
-
-func wholeOf(space *disk.Space, at time.Time) *statsapi.FsStats {
-	if space == nil {
-		return nil
-	}
-	return partOf(space, runtime.DiskUsage{Bytes: space.UsedBytes, Inodes: space.Inodes - space.InodesFree}, at)
 }
 
 func partOf(space *disk.Space, used runtime.DiskUsage, at time.Time) *statsapi.FsStats {

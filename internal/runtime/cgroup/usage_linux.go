@@ -19,6 +19,7 @@ func (g Group) Usage() (runtime.Usage, error) {
 		return runtime.Usage{}, fmt.Errorf("cgroup %s has no memory.stat", g.Path)
 	}
 	usage.Periods, usage.ThrottledPeriods, usage.Tasks = cpu["nr_periods"], cpu["nr_throttled"], counter(g.file("pids", "pids.current"))
+	usage.Processes = uint64(len(words(g.file("memory", "cgroup.procs"))))
 	var inactive uint64
 	if g.Unified {
 		micros := func(name string) time.Duration { return time.Duration(cpu[name]) * time.Microsecond }
