@@ -191,7 +191,7 @@ func TestUnpackKeepsAttributes(t *testing.T) {
 	s := newStore(t)
 	modified := time.Unix(1_000_000_000, 0)
 	folder, program := runtimetest.Dir("usr/lib", 0o750), file("/lib/program", "code")
-	folder.ModTime, folder.PAXRecords = modified, map[string]string{"SCHILY.xattr." + opaqueXattr: "y"}
+	folder.ModTime, folder.PAXRecords = modified, map[string]string{"SCHILY.xattr." + opaqueXattr(): "y"}
 	program.Mode, program.Uid, program.Gid, program.ModTime = 0o4755, 7, 8, modified
 	must(t, load(s, archiveOf(t, entries{
 		folder, runtimetest.Link(tar.TypeSymlink, "lib", "usr/lib"), program, runtimetest.Link(tar.TypeLink, "alias", "usr/lib/program"),
