@@ -37,9 +37,9 @@ ENDURANCE := 1000
 test-endurance: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_ENDURANCE=$(ENDURANCE) CI=true $(TEST) -timeout=2h -count=1 -run TestEndurance ./test
 
-# REFERENCE_BIN names a folder with etcd and the kube-* programs of Kubernetes 1.32.
-test-reference: build bin/kubectl
-	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd and the kube-* programs of Kubernetes 1.32"; exit 1; }
+# REFERENCE_BIN names a folder with etcd, kubelet and the kube-* programs of Kubernetes 1.32.
+test-reference: build bin/kubectl $(RUNC)
+	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd, kubelet and the kube-* programs of Kubernetes 1.32"; exit 1; }
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 ./test/parity
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
 	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
@@ -52,8 +52,9 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./...
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' ./...
 
-bench: build
+bench: build $(RUNC)
 	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench CreateToReady -benchtime 1x ./bench
 
 clean:
 	rm -rf bin

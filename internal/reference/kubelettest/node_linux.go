@@ -36,7 +36,7 @@ const kubeletConfig = `{
   "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
   "containerRuntimeEndpoint": %q, "volumePluginDir": %q, "podLogsDir": %q, "maxOpenFiles": %d,
   "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}}, "authorization": {"mode": "AlwaysAllow"},
-  "oomScoreAdj": 0, "failSwapOn": false, "resolvConf": "", "makeIPTablesUtilChains": false,
+  "oomScoreAdj": 0, "failSwapOn": false, "resolvConf": "", "clusterDNS": ["10.96.0.10"], "makeIPTablesUtilChains": false,
   "imageGCHighThresholdPercent": 100, "evictionHard": {"memory.available": "100Mi"}
 }`
 
@@ -66,7 +66,8 @@ func Start(t testing.TB, bin string, archive []byte) string {
 	check(t, err)
 	check(t, programs.StartControllers(programs.Kubeconfig(), gates, "--leader-elect=false"))
 	check(t, programs.Start("kubelet", gates, "--config", settings, "--kubeconfig", programs.Kubeconfig(),
-		"--root-dir", filepath.Join(dir, "kubelet"), "--hostname-override", nodeName, "--node-ip", nodeIP))
+		"--root-dir", filepath.Join(dir, "kubelet"), "--hostname-override", nodeName, "--node-ip", nodeIP,
+		"--minimum-container-ttl-duration=1h")) // Otherwise a restart that meets the collector loses its lastState.
 	check(t, awaitNode(t.Context(), corev1client.NewForConfigOrDie(config)))
 	return programs.Kubeconfig()
 }
