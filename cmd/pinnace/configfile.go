@@ -48,7 +48,7 @@ func flagNamed(flags *pflag.FlagSet, name string) (found *pflag.Flag) {
 	return found
 }
 
-// flagValues spells a list as a repeated flag, and a map as repeated KEY=VALUE.
+// flagValues spells a list as a repeated flag, and a map as KEY=VALUE,KEY=VALUE.
 func flagValues(node *yaml.Node) []string {
 	var values []string
 	switch node.Kind {
@@ -59,9 +59,11 @@ func flagValues(node *yaml.Node) []string {
 			values = append(values, flagValues(item)...)
 		}
 	case yaml.MappingNode:
+		var entries []string
 		for i := 0; i < len(node.Content); i += 2 {
-			values = append(values, node.Content[i].Value+"="+strings.Join(flagValues(node.Content[i+1]), ","))
+			entries = append(entries, node.Content[i].Value+"="+strings.Join(flagValues(node.Content[i+1]), ","))
 		}
+		values = []string{strings.Join(entries, ",")}
 	}
 	if len(values) == 0 {
 		return []string{node.Value}

@@ -27,6 +27,7 @@ type upFlags struct {
 	runtimeConfig []string
 	serviceCIDRs  []string
 	simCapacity   []string
+	simGPUs       []string
 	simLabels     []string
 	clusterCIDR   string
 }
@@ -45,6 +46,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")
 	flags.StringSliceVar(&f.SimShape.Zones, "sim-zones", nil, "zones that are dealt out to the simulated nodes in turn")
 	flags.StringSliceVar(&f.simLabels, "sim-labels", nil, "labels of each simulated node, such as disk=ssd")
+	flags.StringArrayVar(&f.simGPUs, "sim-gpus", nil, "GPUs of simulated nodes, such as "+gpusExample+"; may be repeated")
 	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
 	addControllerFlags(flags, &f.ControllerOptions)
@@ -92,6 +94,9 @@ func (f *upFlags) complete() (level slog.Level, err error) {
 	}
 	if f.ClusterCIDR, err = netip.ParsePrefix(f.clusterCIDR); err != nil {
 		return level, fmt.Errorf("--cluster-cidr: %q is no range: give one such as 10.244.0.0/16", f.clusterCIDR)
+	}
+	if f.SimShape.GPUs, err = parseGPUs(f.simGPUs); err != nil {
+		return level, err
 	}
 	f.SimShape.Labels, f.SimShape.Capacity = pairs(f.simLabels), corev1.ResourceList{}
 	for name, value := range pairs(f.simCapacity) {

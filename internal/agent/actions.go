@@ -124,7 +124,7 @@ func (w *worker) furnish(ctx context.Context, pod *corev1.Pod) error {
 }
 
 func (w *worker) runSandbox(ctx context.Context, pod *corev1.Pod, attempt int) {
-	if w.furnish(ctx, pod) != nil {
+	if w.furnish(ctx, pod) != nil || !w.devicesPrepared(ctx, pod) {
 		w.state.SandboxFailed(w.now())
 		return
 	}

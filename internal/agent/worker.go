@@ -43,6 +43,7 @@ type worker struct {
 
 	granted  allocation
 	resizing resizeStatus
+	devices  deviceWork
 
 	references []reference
 	reviewed   *corev1.Pod
@@ -80,6 +81,7 @@ func (w *worker) post(f func()) {
 
 // refresh is posted when something that the pod reads has changed.
 func (w *worker) refresh() {
+	w.devices.retryAt = time.Time{}
 	if w.stale = true; w.state != nil {
 		w.state.Retry()
 	}
@@ -211,6 +213,9 @@ func (w *worker) drive(ctx context.Context) error {
 			return err
 		}
 	}
+	if w.state.Stopped() && !w.devicesReleased(ctx) {
+		return nil
+	}
 	if err := w.publish(ctx); err != nil {
 		return err
 	}
@@ -268,6 +273,9 @@ func (w *worker) write(ctx context.Context, status corev1.PodStatus) error {
 // cleanUp frees what an ended pod holds. Its logs stay until it is deleted, and the deletion is completed last.
 func (w *worker) cleanUp(ctx context.Context) error {
 	if w.stage == ended {
+		if !w.devicesReleased(ctx) {
+			return nil
+		}
 		if w.stopTasks != nil {
 			w.stopTasks()
 		}

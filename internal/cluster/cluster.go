@@ -114,6 +114,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.serveCustomResources,
 		c.startControllers,
 		c.startNodes,
+		c.publishGPUs,
 		c.feedWatchdog,
 		c.serve,
 		c.applyManifests,

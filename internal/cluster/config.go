@@ -151,6 +151,9 @@ func (c *Config) settings() (kinds.Settings, error) {
 		return settings, err
 	}
 	var err error
-	settings.Release, err = release.New(c.Release)
+	if settings.Release, err = release.New(c.Release); err != nil {
+		return settings, err
+	}
+	_, err = simulated.NewGPUPublisher(c.SimNodes, c.SimShape.GPUs, settings.Release)
 	return settings, err
 }

@@ -120,11 +120,21 @@ func (p *Programs) StartAPI(ctx context.Context, flags ...string) (*rest.Config,
 // StartControllers starts the controller manager and the scheduler against any API server, with no client rate
 // limit to speak of.
 func (p *Programs) StartControllers(kubeconfig string, flags ...string) error {
-	flags = append([]string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}, flags...)
-	return errors.Join(
-		p.Start("kube-scheduler", flags...),
-		p.Start("kube-controller-manager", append(flags, "--flex-volume-plugin-dir="+p.file("plugins"))...),
-	)
+	return errors.Join(p.StartScheduler(kubeconfig, flags...), p.StartControllerManager(kubeconfig, flags...))
+}
+
+// StartScheduler is one half of StartControllers.
+func (p *Programs) StartScheduler(kubeconfig string, flags ...string) error {
+	return p.start("kube-scheduler", append(clientFlags(kubeconfig), flags...)...)
+}
+
+// StartControllerManager is the other.
+func (p *Programs) StartControllerManager(kubeconfig string, flags ...string) error {
+	return p.start("kube-controller-manager", append(append(clientFlags(kubeconfig), "--flex-volume-plugin-dir="+p.file("plugins")), flags...)...)
+}
+
+func clientFlags(kubeconfig string) []string {
+	return []string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
 }
 
 func writeKubeconfig(path string, config *rest.Config) error {

@@ -58,6 +58,9 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 		return config, err
 	}
 	config.Devices = append(config.Devices, disks...)
+	if err := s.devices.equip(ctx, pod, m, &config); err != nil {
+		return config, err
+	}
 	own, err := s.ownMounts(facts, m, attempt)
 	config.Mounts = append(config.Mounts, own...)
 	return config, err

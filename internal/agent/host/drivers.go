@@ -16,6 +16,9 @@ func (m *machine) Attend(ctx context.Context, node agent.Facilities) error {
 		return err
 	}
 	handlers["CSIPlugin"] = m.storage.drivers
+	if err := m.devices.start(ctx, node, handlers); err != nil {
+		return err
+	}
 	if err := plugins.Watch(ctx, plugins.Config{Dir: dir, Queues: node.Queues, Log: node.Log, Handlers: handlers}); err != nil {
 		node.Log.Warn("no CSI or DRA driver can register until the next start", "error", err)
 	}

@@ -48,6 +48,7 @@ type machine struct {
 	config  Config
 	client  client.Interface // acts as the node
 	memory  int64
+	devices devices
 	info    corev1.NodeSystemInfo
 	storage storage
 }
@@ -56,6 +57,9 @@ type machine struct {
 func New(config Config) (agent.Machine, error) {
 	config.Settings = config.Settings.OrDefault()
 	m := &machine{config: config, client: config.Client.As(client.NodeIdentity(config.Name)), memory: memoryFigure("MemTotal")}
+	if err := m.devices.open(config); err != nil {
+		return nil, err
+	}
 	m.info = corev1.NodeSystemInfo{
 		OperatingSystem: goruntime.GOOS, Architecture: goruntime.GOARCH,
 		OSImage:       strings.Trim(fieldOf("/etc/os-release", "PRETTY_NAME="), `"`),
@@ -104,6 +108,7 @@ func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Descriptio
 		Capacity:    resources(m.memory, storage),
 		Allocatable: resources(m.memory-heldBack(nodeconfig.MemoryAvailable, m.memory), storage-heldBack(nodeconfig.NodeFSAvailable, storage)),
 	}
+	m.devices.resources.Describe(described.Capacity, described.Allocatable)
 	images, err := m.config.Runtime.ListImages(ctx)
 	if err != nil {
 		described.NotReady = "container runtime cannot list its images: " + err.Error()
@@ -129,7 +134,7 @@ func largest(images []runtime.Image, limit int) []corev1.ContainerImage {
 
 func (m *machine) Resume([]*corev1.Pod) ([]types.UID, error) {
 	entries, err := os.ReadDir(podsDir(m.config.Dir))
-	var uids []types.UID
+	uids := m.devices.holders()
 	for _, entry := range entries {
 		uids = append(uids, types.UID(entry.Name()))
 	}

@@ -98,13 +98,10 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 	return config, err
 }
 
-// checkSandbox keeps a pod from running with less isolation than it asked for, or without its devices.
+// checkSandbox keeps a pod from running with less isolation than it asked for.
 func (s *site) checkSandbox(pod *corev1.Pod) error {
 	if !ptr.Deref(pod.Spec.HostUsers, true) {
 		return errors.New("this node has no user namespaces for pods; remove hostUsers: false")
-	}
-	if len(pod.Spec.ResourceClaims) > 0 {
-		return errors.New("this node cannot prepare devices; remove resourceClaims")
 	}
 	return nil
 }

@@ -35,6 +35,8 @@ type Shape struct {
 	// Zones are dealt out to the nodes in turn.
 	Zones  []string
 	Labels map[string]string
+	// GPUs are published as ResourceSlices.
+	GPUs []GPUs
 }
 
 // Machines returns nodes named sim-0, sim-1 and so on.
@@ -56,7 +58,7 @@ func Machines(count int, shape Shape, c client.Interface, queues *queue.Group, c
 		}
 		maps.Copy(labels, shape.Labels)
 		machines[i] = &machine{client: c, runtime: sim.New(queues, clock, subnet), description: agent.Description{
-			Name: fmt.Sprintf("sim-%d", i), IP: subnet.Addr().Next().String(), PodCIDR: subnet.String(),
+			Name: nodeName(i), IP: subnet.Addr().Next().String(), PodCIDR: subnet.String(),
 			Labels: labels, Capacity: capacity, Allocatable: capacity, Instant: true,
 			Info: corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: goruntime.GOARCH, OSImage: "Simulated"},
 		}}
@@ -64,10 +66,18 @@ func Machines(count int, shape Shape, c client.Interface, queues *queue.Group, c
 	return machines, nil
 }
 
+func nodeName(index int) string { return fmt.Sprint("sim-", index) }
+
 type machine struct {
+	node        agent.Facilities
 	client      client.Interface
 	runtime     *sim.Runtime
 	description agent.Description
+}
+
+func (m *machine) Attend(_ context.Context, node agent.Facilities) error {
+	m.node = node
+	return nil
 }
 
 func (m *machine) Runtime() runtime.Runtime { return m.runtime }
@@ -111,5 +121,5 @@ func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) 
 }
 
 func (m *machine) Site(uid types.UID) agent.Site {
-	return site{runtime: m.runtime, client: m.client, uid: string(uid)}
+	return site{claimCheck: claimCheck{&m.node}, runtime: m.runtime, client: m.client, uid: string(uid)}
 }

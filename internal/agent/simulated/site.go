@@ -20,6 +20,7 @@ import (
 
 // site gives a pod its script. With no process, volumes and variables are only checked for what they need.
 type site struct {
+	claimCheck
 	runtime *sim.Runtime
 	client  client.Interface
 	uid     string
