@@ -125,12 +125,12 @@ func (p *Programs) StartControllers(kubeconfig string, flags ...string) error {
 
 // StartScheduler is one half of StartControllers.
 func (p *Programs) StartScheduler(kubeconfig string, flags ...string) error {
-	return p.start("kube-scheduler", append(clientFlags(kubeconfig), flags...)...)
+	return p.Start("kube-scheduler", append(clientFlags(kubeconfig), flags...)...)
 }
 
 // StartControllerManager is the other.
 func (p *Programs) StartControllerManager(kubeconfig string, flags ...string) error {
-	return p.start("kube-controller-manager", append(append(clientFlags(kubeconfig), "--flex-volume-plugin-dir="+p.file("plugins")), flags...)...)
+	return p.Start("kube-controller-manager", append(append(clientFlags(kubeconfig), "--flex-volume-plugin-dir="+p.file("plugins")), flags...)...)
 }
 
 func clientFlags(kubeconfig string) []string {
