@@ -45,7 +45,8 @@ func (g *guard) newAuthenticator() (_ authenticator.Request, err error) {
 }
 
 func (g *guard) reviewToken(ctx context.Context, token string) (*authenticator.Response, bool, error) {
-	review, err := client.TokenReviews.On(g.Client).Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}})
+	answer, err := client.TokenReviews.On(g.Client).Post(ctx, "", "", "", &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}})
+	review, _ := answer.(*authenticationv1.TokenReview)
 	if err != nil || !review.Status.Authenticated {
 		return nil, false, err
 	}

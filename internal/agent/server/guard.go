@@ -104,10 +104,11 @@ func (g *guard) allows(ctx context.Context, caller user.Info, verb, subresource 
 	if allowed, cached := g.decisions.Get(string(key)); cached {
 		return allowed.(bool), nil
 	}
-	review, err := client.SubjectAccessReviews.On(g.Client).Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question})
+	answer, err := client.SubjectAccessReviews.On(g.Client).Post(ctx, "", "", "", &authorizationv1.SubjectAccessReview{Spec: question})
 	if err != nil {
 		return false, err
 	}
+	review := answer.(*authorizationv1.SubjectAccessReview)
 	life := settings.Webhook.CacheUnauthorizedTTL
 	if review.Status.Allowed {
 		life = settings.Webhook.CacheAuthorizedTTL
