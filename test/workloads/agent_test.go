@@ -78,7 +78,7 @@ func startOutsideAgent(t *testing.T, c *clustertest.Cluster, through client.Inte
 	clock, log := clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), slog.New(slog.DiscardHandler)
 	a := outsideAgent{simNode: simNode{c, t, clock, client.Pods.On(c.Client())}, queues: queue.NewGroup(t.Context(), clock, log)}
 	t.Cleanup(func() { <-a.queues.Idle() })
-	machines, err := simulated.Machines(1, simulated.Shape{}, a.queues, clock)
+	machines, err := simulated.Machines(1, simulated.Shape{}, through, a.queues, clock)
 	a.done(nil, err)
 	a.runtime = &faultyRuntime{Runtime: machines[0].Runtime()}
 	a.agent, err = agent.Start(t.Context(), agent.Config{
