@@ -150,7 +150,7 @@ func (w *worker) newSandbox(ctx context.Context, pod *corev1.Pod, attempt int) (
 		return runtime.Sandbox{}, err
 	}
 	config.SandboxMeta = runtime.SandboxMeta{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Attempt: attempt}
-	config.HostNetwork, config.Resources = pod.Spec.HostNetwork, PodLimits(pod)
+	config.HostNetwork, config.Resources = pod.Spec.HostNetwork, w.adjust("", PodLimits(pod))
 	return w.node.observed.RunSandbox(ctx, config)
 }
 

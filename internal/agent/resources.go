@@ -112,7 +112,7 @@ func (n *node) reclaim(w *worker, node *corev1.Node) resizeStatus {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	wanted := claimOf(w.pod)
-	if shortage(wanted, node, nil, w.uid) != nil {
+	if shortage(wanted, node, nil, w.uid) != nil || !n.resizable(w.pod) {
 		return corev1.PodResizeStatusInfeasible
 	}
 	if shortage(wanted, node, n.claims, w.uid) != nil {
@@ -141,7 +141,7 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 	if err := w.checkMemoryUse(ctx, before); err != nil {
 		return err
 	}
-	from, to := PodLimits(before), PodLimits(w.pod)
+	from, to := w.adjust("", PodLimits(before)), w.adjust("", PodLimits(w.pod))
 	wider := func(a, b int64) int64 {
 		if a == 0 || b == 0 {
 			return 0
@@ -164,7 +164,7 @@ func (w *worker) applyResize(ctx context.Context, before *corev1.Pod) error {
 			w.state.Replace(m.Name, fmt.Sprintf("Container %s resize requires restart", m.Name))
 			to = meanwhile // the old container is still there
 		} else {
-			failures = append(failures, w.node.observed.UpdateContainer(ctx, id, containerLimits(w.pod, m)))
+			failures = append(failures, w.node.observed.UpdateContainer(ctx, id, w.adjust(m.Name, containerLimits(w.pod, m))))
 		}
 	}
 	if err := errors.Join(failures...); err != nil {

@@ -31,7 +31,7 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, action lifecycle.Ac
 		return
 	}
 	config.Name, config.Attempt, config.Labels = m.Name, action.Attempt, action.Labels
-	config.Image, config.Resources = m.Image, containerLimits(pod, m)
+	config.Image, config.Resources = m.Image, w.adjust(m.Name, containerLimits(pod, m))
 	if config.PIDNamespaceOf, err = w.debugTarget(pod, m); err != nil {
 		w.startFailed(m, "CreateContainerConfigError", err)
 		return

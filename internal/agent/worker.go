@@ -157,6 +157,9 @@ func (w *worker) accept(ctx context.Context) error {
 		if refusal == nil {
 			refusal = w.node.admit(w.pod, w.nodeObject)
 		}
+		if refusal == nil {
+			refusal = w.node.allot(w.pod)
+		}
 		if refusal != nil {
 			return w.reject(ctx, *refusal)
 		}
@@ -192,6 +195,7 @@ func (w *worker) drive(ctx context.Context) error {
 		return err
 	}
 	pod, resizeErr := w.resize(ctx)
+	resizeErr = errors.Join(resizeErr, w.readjust(ctx))
 	var volumeErr error
 	if w.stale && w.state.Sandbox().Ready {
 		volumeErr = w.furnish(ctx, pod)
@@ -283,7 +287,7 @@ func (w *worker) cleanUp(ctx context.Context) error {
 		if err := w.removeSandboxes(ctx); err != nil {
 			return err
 		}
-		if err := w.site.Vacate(); err != nil {
+		if err := errors.Join(w.node.reclaimAllotment(w.uid), w.site.Vacate()); err != nil {
 			return err
 		}
 		w.stage = vacated

@@ -42,7 +42,8 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 	config := runtime.ContainerConfig{
 		Command: vars.ExpandAll(m.Command), Args: vars.ExpandAll(m.Args), Env: vars.List(),
 		WorkingDir: m.WorkingDir, Stdin: m.Stdin, StdinOnce: m.StdinOnce, TTY: m.TTY, OOMScoreAdj: oomScore(pod, m, s.memory),
-		Log: s.logConfig(s.runFile(m.Name, attempt, ".log")),
+		Log:                  s.logConfig(s.runFile(m.Name, attempt, ".log")),
+		SingleProcessOOMKill: ptr.Deref(s.config.Settings.SingleProcessOOMKill, false),
 	}
 	if config.Security, err = security(pod, m, image, filepath.Join(s.config.Dir, "seccomp")); err != nil {
 		return config, err

@@ -4,6 +4,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent"
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
+	"github.com/pinnace-k8s/pinnace/internal/agent/pinning"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
@@ -51,6 +54,10 @@ type machine struct {
 	devices devices
 	info    corev1.NodeSystemInfo
 	storage storage
+
+	unenforced  runtime.Unenforced
+	pins        *pinning.Ledger // nil unless CPUs or memory are pinned
+	choosingIDs sync.Mutex
 }
 
 // New returns the machine. It makes the folder if need be.
@@ -66,7 +73,7 @@ func New(config Config) (agent.Machine, error) {
 		KernelVersion: fieldOf("/proc/sys/kernel/osrelease", ""), BootID: fieldOf("/proc/sys/kernel/random/boot_id", ""),
 		MachineID: fieldOf("/etc/machine-id", ""), SystemUUID: fieldOf("/sys/class/dmi/id/product_uuid", ""),
 	}
-	return m, os.MkdirAll(podsDir(config.Dir), 0o700)
+	return m, errors.Join(os.MkdirAll(podsDir(config.Dir), 0o700), m.setUpCgroups())
 }
 
 func podsDir(dir string) string { return filepath.Join(dir, "pods") }
@@ -109,6 +116,7 @@ func (m *machine) Describe(ctx context.Context, _ *corev1.Node) agent.Descriptio
 		Allocatable: resources(m.memory-heldBack(nodeconfig.MemoryAvailable, m.memory), storage-heldBack(nodeconfig.NodeFSAvailable, storage)),
 	}
 	m.devices.resources.Describe(described.Capacity, described.Allocatable)
+	m.subtractReserved(described.Allocatable)
 	images, err := m.config.Runtime.ListImages(ctx)
 	if err != nil {
 		described.NotReady = "container runtime cannot list its images: " + err.Error()

@@ -31,7 +31,7 @@ func containerSecurity(m lifecycle.Member) corev1.SecurityContext {
 }
 
 func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) {
-	return shortfalls(pod, len(m.clusterDNS()) > 0), m.refusal(pod)
+	return append(shortfalls(pod, len(m.clusterDNS()) > 0), m.unenforcedLimits(pod)...), m.refusal(pod)
 }
 
 // refusal is limited to what the kubelet refuses too. A controller replaces a failed pod at once and without end,
@@ -62,13 +62,6 @@ func shortfalls(pod *corev1.Pod, hasDNS bool) []lifecycle.Event {
 	}
 	if podenv.WantsClusterDNS(pod) && !hasDNS {
 		warn("MissingClusterDNS", `pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))
-	}
-	selinux := podSecurity(pod).SELinuxOptions != nil
-	for _, m := range lifecycle.Members(pod) {
-		selinux = selinux || containerSecurity(m).SELinuxOptions != nil
-	}
-	if selinux {
-		warn("Unsupported", "This node does not apply seLinuxOptions")
 	}
 	return warnings
 }

@@ -43,6 +43,9 @@ func security(pod *corev1.Pod, m lifecycle.Member, image runtime.Image, seccompD
 	if wantsAppArmor(pod, m) {
 		return s, errors.New("Cannot enforce AppArmor: this node applies no AppArmor profiles; remove the profile or make it Unconfined")
 	}
+	if label := cmp.Or(own.SELinuxOptions, shared.SELinuxOptions); label != nil && *label != (corev1.SELinuxOptions{}) {
+		return s, errors.New("Cannot enforce SELinux: this node applies no SELinux labels; remove seLinuxOptions")
+	}
 	if ptr.Deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot), false) {
 		if complaint := rootComplaint(s.RunAsUser, image.User); complaint != "" {
 			return s, fmt.Errorf("%s (pod: %q, container: %s)", complaint, lifecycle.Describe(pod), m.Name)

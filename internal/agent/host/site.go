@@ -47,6 +47,9 @@ func (s *site) sources(facts podenv.Facts) podenv.Sources {
 }
 
 func (s *site) Furnish(ctx context.Context, facts podenv.Facts) (time.Time, error) {
+	if err := checkOwners(facts.Pod); err != nil {
+		return time.Time{}, err
+	}
 	memory := facts.Allocatable.Memory().Value()
 	if limit := agent.PodLimits(facts.Pod).MemoryLimitBytes; limit > 0 {
 		memory = min(memory, limit)
@@ -87,9 +90,13 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 	if err != nil {
 		return runtime.SandboxConfig{}, err
 	}
+	users, err := s.users(pod)
+	if err != nil {
+		return runtime.SandboxConfig{}, err
+	}
 	hostname, err := podenv.Hostname(pod, s.config.Settings.ClusterDomain)
 	config := runtime.SandboxConfig{
-		Handler: handler, Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{},
+		Handler: handler, Hostname: hostname, DNS: (*runtime.DNSConfig)(&resolver), Sysctls: map[string]string{}, Users: users, QOSClass: string(pod.Status.QOSClass),
 		HostPID: pod.Spec.HostPID, HostIPC: pod.Spec.HostIPC, SharePID: ptr.Deref(pod.Spec.ShareProcessNamespace, false),
 	}
 	for _, sysctl := range podSecurity(pod).Sysctls {
@@ -100,9 +107,6 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 
 // checkSandbox keeps a pod from running with less isolation than it asked for.
 func (s *site) checkSandbox(pod *corev1.Pod) error {
-	if !ptr.Deref(pod.Spec.HostUsers, true) {
-		return errors.New("this node has no user namespaces for pods; remove hostUsers: false")
-	}
 	return nil
 }
 

@@ -39,6 +39,8 @@ func (s *Settings) validate() error {
 	s.checkPods(&f)
 	s.checkServer(&f)
 	s.checkEviction(&f)
+	s.checkReserved(&f)
+	s.checkPinning(&f)
 	if len(f) > 0 {
 		return fmt.Errorf("invalid kubelet configuration: %w", errors.Join(f...))
 	}
