@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/rootless"
 )
 
 // stopLimit is how long down lets the server stop its pods before it kills the server and cleans up itself.
@@ -52,6 +53,9 @@ func stopCluster(ctx context.Context, out io.Writer, dir datadir.Dir, finish fun
 		fmt.Fprintf(out, "There is no cluster in %s.\n", dir)
 		return nil
 	}
+	if _, err := os.Stat(dir.Node()); err == nil {
+		_ = visitNode(dir) // A user who cannot have namespaces has nothing in them.
+	}
 	unlock, err := stopServer(ctx, dir)
 	if err != nil {
 		return err
@@ -62,6 +66,9 @@ func stopCluster(ctx context.Context, out io.Writer, dir datadir.Dir, finish fun
 	}
 	// A server that was killed, or ended by SIGTERM, has left its pods running.
 	if err := cluster.TearDownNode(dir); err != nil {
+		return err
+	}
+	if err := rootless.Release(dir.Node()); err != nil {
 		return err
 	}
 	return finish()

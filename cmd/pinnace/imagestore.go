@@ -30,6 +30,9 @@ func openImages(cmd *cobra.Command, dir datadir.Dir) (imageStore, error) {
 	}
 	endpoint := cmp.Or(cmd.Flag(endpointFlag).Value.String(), binding.Endpoint)
 	if endpoint == "" {
+		if err := visitNode(dir); err != nil && cmd.Name() == "load" { // The others can at least find the store empty.
+			return nil, err
+		}
 		return image.NewStore(dir.Node()), nil
 	}
 	client, err := cri.Connect(cmd.Context(), endpoint)

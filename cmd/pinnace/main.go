@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/rootless"
 )
 
 func main() {
@@ -33,7 +34,11 @@ func main() {
 		whyCommand(),
 		versionCommand(),
 	)
-	if err := root.Execute(); err != nil {
+	var err error
+	if arrival, err = rootless.Arrive(); err == nil {
+		err = root.Execute()
+	}
+	if err != nil {
 		reportError(err)
 		os.Exit(1)
 	}

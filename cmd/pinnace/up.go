@@ -73,6 +73,10 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}
+	if err := goRootless(&config); err != nil {
+		return err
+	}
+	defer leaveRootless(config)
 	if config.ServiceManager, err = systemd.FromEnvironment(config.Log); err != nil {
 		return err
 	}

@@ -55,6 +55,8 @@ type Config struct {
 	RegistryConfig string
 	// Settings configure this machine's node, as they would a kubelet. Nil means the defaults.
 	Settings *nodeconfig.Settings
+	// Rootless is set by a program that runs as an ordinary user.
+	Rootless Rootless
 	// SimNodes is the number of simulated nodes.
 	SimNodes int
 	// SimShape is what they are like.

@@ -107,7 +107,7 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 
 func (c *Cluster) listenForPods(gateway netip.Addr) (err error) {
 	main := c.address()
-	if main.Addr().IsUnspecified() {
+	if main.Addr().IsUnspecified() && c.config.Rootless.Socket == nil {
 		c.nodes.podAPI = netip.AddrPortFrom(gateway, main.Port())
 		return nil
 	}

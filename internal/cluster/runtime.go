@@ -16,6 +16,9 @@ func (c *Cluster) openRuntime(ctx context.Context) (oci.Runtime, error) {
 	if c.config.Dir == "" {
 		return nil, errors.New("real containers need a data folder")
 	}
+	if err := c.config.Rootless.Refusal; err != nil {
+		return nil, err
+	}
 	// Warnings from the opening are for whoever starts the cluster. Later ones have only the log.
 	var mu sync.Mutex
 	tell := c.note
@@ -30,6 +33,7 @@ func (c *Cluster) openRuntime(ctx context.Context) (oci.Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.noteRootless()
 	c.onClose(func() error {
 		sandboxes, err := runtime.ListSandboxes(context.Background())
 		if err = errors.Join(err, runtime.Close()); c.nodes.tearDown || err == nil && len(sandboxes) == 0 {

@@ -25,13 +25,26 @@ import (
 // shutdownGrace is how long Close lets requests finish.
 const shutdownGrace = 200 * time.Millisecond
 
-func (c *Cluster) listen(context.Context) (err error) {
-	c.listener, err = net.Listen("tcp", c.config.Listen)
+// Listen opens the API's port, or says how to choose another.
+func Listen(address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is already in use: stop the program that listens there, or choose another port with --listen (port 0 picks a free one)", c.config.Listen)
+		return nil, fmt.Errorf("%s is already in use: stop the program that listens there, or choose another port with --listen (port 0 picks a free one)", address)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot listen on %q: %w; give --listen as HOST:PORT with an address of this machine, such as 127.0.0.1:6443", c.config.Listen, err)
+		return nil, fmt.Errorf("cannot listen on %q: %w; give --listen as HOST:PORT with an address of this machine, such as 127.0.0.1:6443", address, err)
+	}
+	return listener, nil
+}
+
+func (c *Cluster) listen(context.Context) (err error) {
+	if socket := c.config.Rootless.Socket; socket != nil {
+		c.listener, err = net.FileListener(socket)
+	} else {
+		c.listener, err = Listen(c.config.Listen)
+	}
+	if err != nil {
+		return err
 	}
 	c.onClose(func() error {
 		_ = c.listener.Close() // the server has closed it, if it ever ran
