@@ -2,8 +2,10 @@ package test
 
 import (
 	"bytes"
+	"fmt"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,13 +38,19 @@ func runOnContainerd(t *testing.T, script string) {
 	text, err := os.ReadFile(script)
 	check(t, err)
 	adapted := filepath.Join(t.TempDir(), filepath.Base(script))
-	borrowed := strings.HasPrefix(script, "testdata/node/")
-	if borrowed {
+	if strings.HasPrefix(script, "testdata/node/") {
 		text = bytes.ReplaceAll(text, []byte("--runtime oci"), []byte("--runtime cri --container-runtime-endpoint $ENDPOINT"))
 		text = append([]byte("containerd configure\n"), text...)
 	}
 	check(t, os.WriteFile(adapted, text, 0o644))
 	params := nodeParams(t, adapted, []string{"ENDPOINT=" + containerd.Endpoint, "CNI_DIR=" + containerd.CNIDir, "METHOD=GET"})
+	params.Condition = func(name string) (bool, error) {
+		if name != "containerd2" {
+			return false, fmt.Errorf("unknown condition %s", name)
+		}
+		version, err := exec.Command("containerd", "--version").Output()
+		return bytes.Contains(version, []byte("containerd/v2 ")), err
+	}
 	// containerd configure | kill | start
 	params.Cmds["containerd"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		switch args[0] {

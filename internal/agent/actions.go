@@ -89,7 +89,11 @@ func (w *worker) facts(pod *corev1.Pod) podenv.Facts {
 // perform returns an error only for what the state has no way to retry.
 func (w *worker) perform(ctx context.Context, pod *corev1.Pod, action lifecycle.Action) error {
 	if slow := action.Verb == lifecycle.RunSandbox || action.Verb == lifecycle.Start; slow && !w.node.instant {
-		_ = w.publish(ctx) // a failure is met again, and handled, when the sync ends
+		if action.Verb == lifecycle.RunSandbox && len(w.sandboxes) > 0 {
+			_ = w.publish(ctx) // the old sandbox's exit codes are about to go with it
+		} else {
+			defer w.publishMeanwhile(ctx)()
+		}
 	}
 	switch action.Verb {
 	case lifecycle.RunSandbox:

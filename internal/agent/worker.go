@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -249,29 +248,6 @@ func (w *worker) review() {
 		}
 	}
 	w.warned = warnings
-}
-
-func (w *worker) publish(ctx context.Context) error {
-	if w.gone {
-		return nil
-	}
-	node := lifecycle.Node{IP: w.node.ip, Runtime: w.node.runtime.Name(), ShowResources: w.node.agent.Release.Enabled("InPlacePodVerticalScaling")}
-	status := w.state.Status(withResources(w.pod, w.granted), node, w.now())
-	status.Resize = w.resizing
-	if equality.Semantic.DeepEqual(&status, &w.pod.Status) {
-		return nil
-	}
-	return w.write(ctx, status)
-}
-
-func (w *worker) write(ctx context.Context, status corev1.PodStatus) error {
-	updated := *w.pod
-	updated.Status = status
-	written, err := client.Pods.On(w.node.client).UpdateStatus(ctx, &updated)
-	if err == nil {
-		w.pod = written
-	}
-	return err
 }
 
 // cleanUp frees what an ended pod holds. Its logs stay until it is deleted, and the deletion is completed last.

@@ -82,8 +82,7 @@ func (n *node) relist(ctx context.Context) (failure error) {
 	}
 	for _, c := range containers {
 		if !alive[c.id] {
-			_, err := n.refresh(ctx, c)
-			failure = errors.Join(failure, err)
+			failure = errors.Join(failure, n.recheck(ctx, c))
 		}
 	}
 	for _, s := range sandboxes {
@@ -92,6 +91,19 @@ func (n *node) relist(ctx context.Context) (failure error) {
 		}
 	}
 	return failure
+}
+
+// recheck kills a container of which containerd has lost track, since no event would tell of its end.
+func (n *node) recheck(ctx context.Context, c *container) error {
+	if exited(n.stateOf(c)) {
+		return nil
+	}
+	answer, _ := n.pods.ContainerStatus(ctx, &criv1.ContainerStatusRequest{ContainerId: c.id})
+	if answer.GetStatus().GetState() == criv1.ContainerState_CONTAINER_UNKNOWN {
+		return n.StopContainer(ctx, c.id, 0)
+	}
+	_, err := n.refresh(ctx, c)
+	return err
 }
 
 // alive returns the IDs of the node's ready sandboxes and running containers.
