@@ -51,7 +51,7 @@ func TestContainerRunsLogsAndExits(t *testing.T) {
 func TestFailedStarts(t *testing.T) {
 	isolated(t, func(t *testing.T, f *fixture) {
 		pod := f.pod(podConfig{})
-		before := footprint(t)
+		before := traces(t)
 		c, err := f.tryStart(pod, config{Command: []string{"nonesuch"}})
 		if !errors.As(err, new(*runtime.StartError)) {
 			t.Fatalf("got %v, want a StartError", err)
@@ -74,7 +74,7 @@ func TestFailedStarts(t *testing.T) {
 		list, err := f.ListContainers(t.Context(), pod.ID)
 		must(t, err)
 		equal(t, "containers", len(list), 1)
-		sameFootprint(t, before)
+		sameTraces(t, before)
 	})
 }
 
@@ -110,7 +110,7 @@ func TestExec(t *testing.T) {
 		_, err = f.Exec(t.Context(), c.ID, []string{"nonesuch"})
 		contains(t, err, "not found in $PATH")
 
-		before := footprint(t)
+		before := traces(t)
 		ctx, cancel := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() {
@@ -125,7 +125,7 @@ func TestExec(t *testing.T) {
 		// The container's process 1 reaps nothing, so the command's child stays as a zombie.
 		eventually(t, func() (bool, string) { return sleepers(t) == 1, "the command or its child lives on" })
 		must(t, f.RemoveContainer(t.Context(), c.ID))
-		sameFootprint(t, before)
+		sameTraces(t, before)
 	})
 }
 

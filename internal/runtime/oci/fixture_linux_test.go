@@ -35,12 +35,12 @@ type fixture struct {
 func isolated(t *testing.T, test func(t *testing.T, f *fixture)) {
 	t.Parallel()
 	runtimetest.Isolate(t, func(t *testing.T) {
-		before := footprint(t)
+		before := traces(t)
 		f := newFixture(t)
 		t.Cleanup(func() {
 			must(t, f.Close())
 			must(t, Teardown(f.dir))
-			sameFootprint(t, before)
+			sameTraces(t, before)
 		})
 		test(t, f)
 	})
@@ -179,8 +179,8 @@ func eventually(t testing.TB, done func() (ok bool, state string)) {
 	}
 }
 
-// footprint lists the processes, mounts, links, tables and cgroups of the test's namespaces.
-func footprint(t testing.TB) (list []string) {
+// traces lists the processes, mounts, links, tables and cgroups of the test's namespaces.
+func traces(t testing.TB) (list []string) {
 	// By id alone: a process that has just been started still has runc's name, or the test's.
 	list, _ = filepath.Glob("/proc/[0-9]*")
 	mounts, err := mountinfo.GetMounts(nil)
@@ -207,11 +207,11 @@ func footprint(t testing.TB) (list []string) {
 	return list
 }
 
-// sameFootprint waits, since process 1 reaps orphans in its own time.
-func sameFootprint(t testing.TB, before []string) {
+// sameTraces waits, since process 1 reaps orphans in its own time.
+func sameTraces(t testing.TB, before []string) {
 	t.Helper()
 	eventually(t, func() (bool, string) {
-		left := slices.DeleteFunc(footprint(t), func(item string) bool { return slices.Contains(before, item) })
+		left := slices.DeleteFunc(traces(t), func(item string) bool { return slices.Contains(before, item) })
 		return len(left) == 0, "left behind:\n" + strings.Join(left, "\n")
 	})
 }

@@ -100,10 +100,10 @@ func TestNamespaces(t *testing.T) {
 func TestSharedProcessNamespace(t *testing.T) {
 	isolated(t, func(t *testing.T, f *fixture) {
 		pod := f.pod(podConfig{SharePID: true})
-		before := footprint(t)
+		before := traces(t)
 		// The child outlives the container's first process, and must be killed and reaped all the same.
 		equal(t, "ending", ending(f.awaitExit(f.start(pod, config{}, "spawn sleep"))), "Completed 0")
-		sameFootprint(t, before)
+		sameTraces(t, before)
 		c := f.serving(pod, config{})
 		contains(t, f.exec(c, "cat /proc/1/status"), "CapBnd:\t0000000000000000")
 		contains(t, f.exec(c, "stat /proc/1/root/etc"), "no such file")
@@ -114,7 +114,7 @@ func TestSysctls(t *testing.T) {
 	isolated(t, func(t *testing.T, f *fixture) {
 		pod := f.pod(podConfig{Sysctls: map[string]string{"net.core.somaxconn": "77", "kernel.shm_rmid_forced": "1"}})
 		equal(t, "values", f.run(pod, config{}, "cat /proc/sys/net/core/somaxconn", "cat /proc/sys/kernel/shm_rmid_forced"), "77\n1\n")
-		before := footprint(t)
+		before := traces(t)
 		for want, refused := range map[string]podConfig{
 			`"net.core.somaxconn" is not in a namespace`: {HostNetwork: true, Sysctls: map[string]string{"net.core.somaxconn": "77"}},
 			`"net/../kernel/hostname" is not in a`:       {Sysctls: map[string]string{"net/../kernel/hostname": "x"}},
@@ -124,14 +124,14 @@ func TestSysctls(t *testing.T) {
 			contains(t, err, want)
 		}
 		equal(t, "sandboxes", len(f.pods()), 1)
-		sameFootprint(t, before)
+		sameTraces(t, before)
 	})
 }
 
 func TestStoppedPodsHoldNothing(t *testing.T) {
 	isolated(t, func(t *testing.T, f *fixture) {
 		f.pod(podConfig{})
-		before := footprint(t)
+		before := traces(t)
 		var pods sync.WaitGroup
 		for range 6 {
 			pods.Go(func() {
@@ -144,7 +144,7 @@ func TestStoppedPodsHoldNothing(t *testing.T) {
 			})
 		}
 		pods.Wait()
-		sameFootprint(t, before)
+		sameTraces(t, before)
 		for _, pod := range f.pods()[1:] {
 			equal(t, "ready or addressed", pod.Ready || len(pod.IPs) > 0, false)
 			must(t, f.RemoveSandbox(t.Context(), pod.ID))
