@@ -49,6 +49,9 @@ func (r *round) run(ctx context.Context) (err error) {
 		}
 	}
 	if named := r.autoscaler.Spec.Recommenders; len(named) > 0 && named[0].Name != "default" {
+		if unsupported != nil { // the status is the other recommender's
+			r.warn(vpa.ConfigUnsupported, "%v", unsupported)
+		}
 		return r.update(ctx)
 	}
 	if err := r.restore(ctx); err != nil {
