@@ -79,3 +79,18 @@ func TestASetThatIsDeletedAsItsClaimsAppearLeavesNone(t *testing.T) {
 		return nil
 	})
 }
+
+// BenchmarkStartWithStorage shows what the storage controllers and the built-in class add to the start of a cluster.
+func BenchmarkStartWithStorage(b *testing.B) {
+	for name, controllers := range map[string][]string{"with": nil, "without": {"*", "-local-volume-provisioner", "-attachdetach", "-persistentvolume-expander"}} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				c, err := cluster.Start(b.Context(), cluster.Config{SimNodes: 1, Controllers: controllers})
+				succeed(b, err)
+				<-c.Idle()
+				succeed(b, c.Close())
+			}
+		})
+	}
+}

@@ -96,8 +96,9 @@ func (a *attempt) publish(ctx context.Context, policy storagev1.CSIDriverSpec) e
 		return fmt.Errorf("the driver reported success, but: %w; its pod must mount the kubelet's folders with mountPropagation: Bidirectional", err)
 	}
 	if a.ownedByNode(policy, request) {
+		// A file server may refuse root, and still serve the pod.
 		if err := volume.ApplyFSGroup(a.target(dir), a.wish.Pod); err != nil {
-			return err
+			a.manager.Events.Warning(a.Pod, "FailedFSGroup", "Volume %q is mounted, but: %v", a.Name, err)
 		}
 	}
 	a.Published = true

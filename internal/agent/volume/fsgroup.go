@@ -1,11 +1,13 @@
 package volume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -43,28 +45,36 @@ func groupMode(info fs.FileInfo) fs.FileMode {
 	return info.Mode() | 0o660
 }
 
-// giveTree does a folder last, so that a top folder that matches shows that the whole walk was made.
+// giveTree goes on after a failure, and returns the first. It does a folder last, so that a top folder that matches
+// shows that the whole walk was made.
 func giveTree(root *os.Root, name string, group int) error {
 	info, err := root.Lstat(name)
+	if err == nil && info.IsDir() {
+		err = giveChildren(root, name, group)
+	}
+	if info != nil {
+		err = cmp.Or(err, give(root, name, info, group))
+	}
+	if errors.Is(err, fs.ErrNotExist) { // another pod may be removing files
+		return nil
+	}
+	return err
+}
+
+func giveChildren(root *os.Root, name string, group int) error {
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pod may have put a pipe in its place
 	if err != nil {
 		return err
 	}
-	if info.IsDir() {
-		dir, err := root.Open(name)
-		if err != nil {
-			return err
-		}
-		children, err := dir.Readdirnames(-1)
-		if err = errors.Join(err, dir.Close()); err != nil {
-			return err
-		}
-		for _, child := range children {
-			// Another pod may be removing files.
-			if err := giveTree(root, path.Join(name, child), group); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
+	children, err := dir.Readdirnames(-1)
+	err = cmp.Or(err, dir.Close())
+	for _, child := range children {
+		err = cmp.Or(err, giveTree(root, path.Join(name, child), group))
 	}
+	return err
+}
+
+func give(root *os.Root, name string, info fs.FileInfo, group int) error {
 	if groupOf(info) == group && info.Mode() == groupMode(info) {
 		return nil
 	}

@@ -54,7 +54,8 @@ func start(ctx context.Context, env controller.Env) error {
 				p.nodes.Add(controller.Key{Name: nodeOf(v)})
 			}
 		}),
-		p.claims.StartWhere(ctx, handedOver),
+		// A claim that a user bound to a retained volume was never handed over.
+		p.claims.StartWhere(ctx, func(c *claim) bool { return handedOver(c) || grown(c) }),
 	)
 }
 
@@ -95,9 +96,9 @@ func (p *provisioner) syncClaim(ctx context.Context, c *claim) error {
 	switch {
 	case c.DeletionTimestamp != nil:
 		return nil
-	case c.Spec.VolumeName == "":
+	case c.Spec.VolumeName == "" && handedOver(c):
 		return p.provision(ctx, c)
-	case c.Status.Phase == corev1.ClaimBound:
+	case grown(c):
 		return p.expand(ctx, c)
 	}
 	return nil

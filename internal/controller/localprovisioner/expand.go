@@ -12,12 +12,13 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/localvolume"
 )
 
+func grown(c *claim) bool {
+	return c.Status.Phase == corev1.ClaimBound && c.Spec.Resources.Requests.Storage().Cmp(*c.Status.Capacity.Storage()) > 0
+}
+
 // expand needs nothing of the node, since a folder has no size of its own.
 func (p *provisioner) expand(ctx context.Context, c *claim) error {
 	size := *c.Spec.Resources.Requests.Storage()
-	if size.Cmp(*c.Status.Capacity.Storage()) <= 0 {
-		return nil
-	}
 	v, err := p.volumes.Objects.Get(ctx, "", c.Spec.VolumeName)
 	if err != nil || !localvolume.Owns(v) {
 		return controller.IgnoreNotFound(err)
