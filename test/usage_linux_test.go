@@ -43,24 +43,16 @@ func TestUsage(t *testing.T) {
 func runUsageScript(t *testing.T, script string) {
 	var stock http.Handler
 	address := runtimetest.Registry(t, func(registry http.Handler) http.Handler { stock = registry; return registry })
-	testscript.Run(t, testscript.Params{
-		Files: []string{script},
-		Setup: func(env *testscript.Env) error {
-			setUpScript(t, env)
-			env.Setenv("REGISTRY", address)
-			return os.WriteFile(filepath.Join(env.WorkDir, "app.tar"), runtimetest.Archive(t, runtimetest.AppImage(t, v1.Config{}), "app:1"), 0o644)
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "signal": signalServer, "small-disk": smallDisk, "substitute": substitute,
-			// push NAME MEBIBYTES puts an image in $REGISTRY, whose /name says NAME and which is that much larger than app:1.
-			"push": func(ts *testscript.TestScript, _ bool, args []string) {
-				mebibytes, err := strconv.Atoi(args[1])
-				ts.Check(err)
-				runtimetest.Push(t, address+"/"+args[0], twoPlatforms(t, args[0], mebibytes))
-			},
-			"proxy": func(ts *testscript.TestScript, _ bool, _ []string) { serveBehindProxy(ts, stock) },
-		},
-	})
+	params := nodeParams(t, script, []string{"REGISTRY=" + address})
+	params.Cmds["small-disk"], params.Cmds["substitute"] = smallDisk, substitute
+	params.Cmds["proxy"] = func(ts *testscript.TestScript, _ bool, _ []string) { serveBehindProxy(ts, stock) }
+	// push NAME MEBIBYTES puts an image in $REGISTRY, whose /name says NAME and which is that much larger than app:1.
+	params.Cmds["push"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		mebibytes, err := strconv.Atoi(args[1])
+		ts.Check(err)
+		runtimetest.Push(t, address+"/"+args[0], twoPlatforms(t, args[0], mebibytes))
+	}
+	testscript.Run(t, params)
 }
 
 // twoPlatforms returns an index that has this machine's image second, with a layer in zstd.
