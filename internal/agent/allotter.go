@@ -74,7 +74,7 @@ func (w *worker) readjust(ctx context.Context) error {
 	containers, failure := w.node.runtime.ListContainers(ctx, w.state.Sandbox().ID)
 	for _, c := range containers {
 		if adjusted := w.adjust(c.Name, c.Resources); c.Running && adjusted != c.Resources {
-			failure = errors.Join(failure, w.node.runtime.UpdateContainer(ctx, c.ID, adjusted))
+			failure = errors.Join(failure, w.node.observed.UpdateContainer(ctx, c.ID, adjusted))
 		}
 	}
 	return failure

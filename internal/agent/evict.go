@@ -89,7 +89,7 @@ func (w *worker) shed(ctx context.Context) error {
 	listed, err := w.node.runtime.ListContainers(ctx, w.state.Sandbox().ID)
 	for _, c := range listed {
 		if slices.ContainsFunc(listed, func(later runtime.Container) bool { return later.Name == c.Name && later.Attempt > c.Attempt }) {
-			err = errors.Join(err, w.node.runtime.RemoveContainer(ctx, c.ID), w.site.Forget(c.Name, c.Attempt+1))
+			err = errors.Join(err, w.node.observed.RemoveContainer(ctx, c.ID), w.site.Forget(c.Name, c.Attempt+1))
 			delete(w.runs, c.ID)
 		}
 	}

@@ -24,7 +24,7 @@ const (
 func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder, node *host.Config) error {
 	config := services.Config{
 		Node:      services.Node{Name: node.Name, IP: node.IP, Subnet: node.PodCIDR, API: c.nodes.podAPI},
-		Forwarder: forwarder, Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log,
+		Forwarder: forwarder, Client: node.Client, Queues: c.queues, Clock: c.config.Clock, Log: c.log,
 	}
 	if node.API = c.nodes.podAPI; c.serviceIP().Is4() {
 		node.API = netip.AddrPortFrom(c.serviceIP(), apiServicePort)

@@ -38,18 +38,9 @@ func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) 
 // so other pods that cannot run are left pending with the reason.
 func (m *machine) refusal(pod *corev1.Pod) *lifecycle.Event {
 	for _, sysctl := range podSecurity(pod).Sysctls {
-		var cause string
-		switch name := sysctlName(sysctl); {
-		case !slices.Contains(safeSysctls, name) && !m.config.Settings.AllowsSysctl(name):
-			cause = "not allowlisted"
-		case pod.Spec.HostNetwork && strings.HasPrefix(name, "net."):
-			cause = "not allowed with host net enabled"
-		case pod.Spec.HostIPC && !strings.HasPrefix(name, "net."):
-			cause = "not allowed with host ipc enabled"
-		default:
-			continue
+		if !slices.Contains(safeSysctls, sysctlName(sysctl)) && !m.config.Settings.AllowsSysctl(sysctl.Name) {
+			return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q not allowlisted", sysctl.Name)}
 		}
-		return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q %s", sysctl.Name, cause)}
 	}
 	return nil
 }

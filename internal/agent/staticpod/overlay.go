@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
@@ -22,7 +23,8 @@ type overlay struct {
 }
 
 func (o overlay) As(identity client.Identity) client.Interface {
-	if identity.User != client.NodeIdentity(o.set.Node).User {
+	// Another node's pod may have the name of a static pod of this one.
+	if slices.Contains(identity.Groups, user.NodesGroup) && identity.User != client.NodeIdentity(o.set.Node).User {
 		return o.Interface.As(identity)
 	}
 	return overlay{o.Interface.As(identity), o.set}
