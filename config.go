@@ -36,6 +36,8 @@ type Config struct {
 	SimLabels map[string]string
 	// SimZones are dealt out to them in turn. Nil means no zone.
 	SimZones []string
+	// SimGPUs are published for them as devices. Nil means none.
+	SimGPUs []SimGPUs
 
 	// SchedulerPlugins are added to the scheduler's own.
 	SchedulerPlugins []scheduling.Definition
@@ -52,13 +54,32 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// SimGPUs are some alike GPUs in each simulated node. Pods get them through claims of the DeviceClass
+// "gpu.sim.pinnace".
+type SimGPUs struct {
+	// Count is how many a node has. Zero means one.
+	Count int
+	// Model is their attribute "model", such as "H100".
+	Model string
+	// Memory is their capacity "memory", such as "80Gi".
+	Memory string
+	// NUMANode is their attribute "numa".
+	NUMANode int
+	// Nodes names the nodes that have them, such as "sim-0". Empty means all.
+	Nodes []string
+}
+
 func (c Config) internal() cluster.Config {
+	shape := simulated.Shape{Capacity: c.SimCapacity, Labels: c.SimLabels, Zones: c.SimZones}
+	for _, gpus := range c.SimGPUs {
+		shape.GPUs = append(shape.GPUs, simulated.GPUs(gpus))
+	}
 	return cluster.Config{
 		Release: release.Options{
 			Version: c.KubernetesVersion, FeatureGates: c.FeatureGates, RuntimeConfig: c.RuntimeConfig, UpstreamDefaults: c.UpstreamDefaults,
 		},
 		Controllers: c.Controllers, EnableAdmission: c.EnableAdmissionPlugins, DisableAdmission: c.DisableAdmissionPlugins,
-		SimNodes: c.SimNodes, SimShape: simulated.Shape{Capacity: c.SimCapacity, Labels: c.SimLabels, Zones: c.SimZones},
+		SimNodes: c.SimNodes, SimShape: shape,
 		SchedulerPlugins: c.SchedulerPlugins, SchedulerConfig: c.SchedulerConfig,
 		CRDs: c.CRDs, Apply: c.Manifests, Log: c.Logger,
 	}

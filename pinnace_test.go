@@ -13,6 +13,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -194,5 +195,19 @@ func TestAFailedTestLearnsOfWarningsAndUnreadyObjects(t *testing.T) {
 		if strings.Contains(failed.log, text) != want {
 			t.Errorf("want %q there: %t, in:\n%s", text, want, failed.log)
 		}
+	}
+}
+
+func TestSimulatedNodesHaveTheShapeOfTheConfig(t *testing.T) {
+	cluster := pinnacetest.Start(t, pinnace.Config{
+		SimNodes: 2, SimZones: []string{"a", "b"}, SimLabels: map[string]string{"disk": "ssd"},
+		SimCapacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")},
+		SimGPUs:     []pinnace.SimGPUs{{Model: "H100", Memory: "80Gi", Nodes: []string{"sim-1"}}},
+	})
+	node := must(clientOf(cluster).CoreV1().Nodes().Get(t.Context(), "sim-1", metav1.GetOptions{}))
+	slice := must(clientOf(cluster).ResourceV1beta1().ResourceSlices().List(t.Context(), metav1.ListOptions{})).Items[0].Spec
+	got := fmt.Sprintln(node.Labels[corev1.LabelTopologyZone], node.Labels["disk"], node.Status.Capacity.Cpu(), slice.NodeName, *slice.Devices[0].Basic.Attributes["model"].StringValue)
+	if want := "b ssd 4 sim-1 H100\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -55,6 +55,10 @@ func main() {
 			}
 		}
 	}
+	if err := measureLibrary(ctx, results[0]); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
 	report(results[0], results[1])
 }
 
@@ -65,9 +69,9 @@ func report(own, real samples) {
 	if len(real) > 0 {
 		fmt.Fprint(table, "\tKubernetes\tBetter by")
 	}
-	for _, f := range []figure{firstPod, idleMemory, rolloutRate} {
+	for _, f := range []figure{firstPod, idleMemory, rolloutRate, libraryStart, libraryMemory, forkOfData, forkOfPods} {
 		fmt.Fprintf(table, "\n%s\t%s", f.name, own.describe(f))
-		if len(real) == 0 {
+		if len(real[f]) == 0 {
 			continue
 		}
 		ratio := real.median(f) / own.median(f)

@@ -14,14 +14,19 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 )
 
-// Each folder in testdata holds a data file as one format version wrote it, and what the API answered for its
-// objects at the time. They are never rewritten.
+// Each folder in testdata holds a data file and a snapshot as one format version wrote them, and what the API answered
+// for their objects at the time. They are never rewritten.
 func TestEveryDataFormatOpensWhole(t *testing.T) {
-	for _, fixture := range []string{"format-1"} {
-		t.Run(fixture, func(t *testing.T) {
+	for _, path := range []string{"format-1/store.db.gz", "format-1/snapshot"} {
+		t.Run(path, func(t *testing.T) {
 			dir := datadir.Dir(t.TempDir())
 			var objects map[string]any
-			if err := os.WriteFile(dir.Store(), unzip(t, fixture, "store.db.gz"), 0o600); err != nil {
+			fixture, file := filepath.Split(path)
+			place, content := dir.PendingRestore(), must(os.ReadFile(filepath.Join("testdata", path)))(t)
+			if file != "snapshot" {
+				place, content = dir.Store(), unzip(t, fixture, file)
+			}
+			if err := os.WriteFile(place, content, 0o600); err != nil {
 				t.Fatal(err)
 			}
 			if err := json.Unmarshal(unzip(t, fixture, "objects.json.gz"), &objects); err != nil || len(objects) == 0 {
