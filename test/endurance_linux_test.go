@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -15,7 +16,9 @@ import (
 	"time"
 
 	"github.com/google/nftables"
+	"github.com/mdlayher/netlink"
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -165,6 +168,15 @@ func crowd(ts *testscript.TestScript, _ bool, args []string) {
 	for _, pod := range b.list() {
 		awaitPage(ts, false, []string{"^" + pod.Name + " ", "http://" + pod.Status.PodIP + ":8080/"})
 	}
+	eventually(ts, func() error { // An inventory that missed what pods hold could find no leak.
+		things, err := findHoldings(ts)
+		for _, kind := range []string{"process app", "mount ", "link veth", "path /sys/fs/cgroup/", "chain ingress-", "rule", "set or element peers-"} {
+			if !slices.ContainsFunc(things, func(thing string) bool { return strings.HasPrefix(thing, kind) }) {
+				return errors.Join(err, fmt.Errorf("the inventory has no %s", kind))
+			}
+		}
+		return err
+	})
 	b.delete()
 	b.awaitGone()
 }
@@ -256,11 +268,7 @@ func findRules() (found []string, err error) {
 	tables := map[nftables.Table]bool{}
 	for _, chain := range chains {
 		tables[*chain.Table] = true
-		rules, err := conn.GetRules(chain.Table, chain)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, slices.Repeat([]string{"chain or rule " + chain.Name}, 1+len(rules))...)
+		found = append(found, "chain "+chain.Name)
 	}
 	for table := range tables {
 		sets, err := conn.GetSets(&table)
@@ -275,5 +283,20 @@ func findRules() (found []string, err error) {
 			found = append(found, slices.Repeat([]string{"set or element " + set.Name}, 1+len(elements))...)
 		}
 	}
-	return found, err
+	count, countErr := countRules()
+	return append(found, slices.Repeat([]string{"rule"}, count)...), errors.Join(err, countErr)
+}
+
+// countRules asks the kernel itself, since the nftables library cannot decode every rule that it can write.
+func countRules() (int, error) {
+	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	rules, err := conn.Execute(netlink.Message{
+		Header: netlink.Header{Type: unix.NFNL_SUBSYS_NFTABLES<<8 | unix.NFT_MSG_GETRULE, Flags: netlink.Request | netlink.Dump},
+		Data:   []byte{unix.NFPROTO_UNSPEC, unix.NFNETLINK_V0, 0, 0},
+	})
+	return len(rules), err
 }

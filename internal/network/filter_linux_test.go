@@ -176,3 +176,18 @@ func TestBroadcastAndIPv6DoNotGoRoundTheFilter(t *testing.T) {
 		}
 	})
 }
+
+func TestADeletedTableIsReported(t *testing.T) {
+	runtimetest.Isolate(t, func(t *testing.T) {
+		n, _ := newServingNetwork(t, "node")
+		commit(t, n)
+		deleted := make(chan struct{}, 1)
+		must(t, n.WatchTables(t.Context(), func() { deleted <- struct{}{} }))
+		must(t, deleteTable("node"))
+		select {
+		case <-deleted:
+		case <-time.After(time.Minute):
+			t.Error("no report")
+		}
+	})
+}
