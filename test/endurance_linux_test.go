@@ -94,7 +94,8 @@ func (b *batch) create(count int, shapes []corev1.Pod) {
 	}
 }
 
-// await is patient, as a full node is slow to fill on a small machine.
+// await is patient, as a full node is slow to fill on a small machine. Frequent looks would starve the pods, which
+// have the smallest share of the CPU.
 func (b *batch) await(what string, interval time.Duration, holds func() bool) {
 	err := wait.PollUntilContextTimeout(context.Background(), interval, 5*time.Minute, true, func(context.Context) (bool, error) { return holds(), nil })
 	if err != nil {
@@ -111,7 +112,7 @@ func (b *batch) list() []corev1.Pod {
 
 // awaitStarted also checks that no container ran twice, and that no two pods have one address.
 func (b *batch) awaitStarted() {
-	b.await("the pods to start", 200*time.Millisecond, func() bool {
+	b.await("the pods to start", 300*time.Millisecond, func() bool {
 		holders := map[string]string{}
 		return !slices.ContainsFunc(b.list(), func(pod corev1.Pod) bool {
 			status := pod.Status
@@ -146,7 +147,11 @@ func (b *batch) onNode() int {
 }
 
 func (b *batch) running() int {
-	return len(slices.DeleteFunc(findLeftovers(b.ts), func(thing string) bool { return thing != "process app" }))
+	files, _ := filepath.Glob("/proc/[0-9]*/comm")
+	return len(slices.DeleteFunc(files, func(file string) bool {
+		name, _ := os.ReadFile(file)
+		return string(name) != "app\n"
+	}))
 }
 
 func (b *batch) awaitGone() {
@@ -190,13 +195,13 @@ func churn(ts *testscript.TestScript, _ bool, args []string) {
 		size := min(total-b.made, 4+dice.IntN(min(total/2, 16)))
 		b.create(size, b.shapes)
 		if enough := dice.IntN(size/2 + 1); kills {
-			b.await("some containers", 5*time.Millisecond, func() bool { return b.running() >= enough })
+			b.await("some containers", 50*time.Millisecond, func() bool { return b.running() >= enough })
 			b.crash()
 		}
 		b.awaitStarted()
 		b.delete()
 		if few := 1 + dice.IntN(size); kills {
-			b.await("some pods to go", time.Millisecond, func() bool { return b.onNode() <= few })
+			b.await("some pods to go", 10*time.Millisecond, func() bool { return b.onNode() <= few })
 			b.crash()
 		}
 		b.awaitGone()
