@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -31,7 +32,7 @@ func TestKubelet(t *testing.T) {
 				params := nodeParams(t, script, nil)
 				params.Cmds["collect-spans"], params.Cmds["collect-notifications"] = collectSpans, collectNotifications
 				params.Cmds["occupy"], params.Cmds["self-signed"] = occupy, selfSigned
-				params.Cmds["add-address"] = addAddress
+				params.Cmds["add-address"], params.Cmds["handshake"] = addAddress, handshake
 				testscript.Run(t, params)
 			})
 		})
@@ -109,7 +110,18 @@ func addAddress(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(netlink.AddrAdd(link, address))
 }
 
-// self-signed NAME writes NAME.crt and NAME.key, for localhost.
+// handshake ADDRESS offers TLS 1.2 alone, and prints the cipher suite or the failure.
+func handshake(ts *testscript.TestScript, _ bool, args []string) {
+	conn, err := tls.Dial("tcp", args[0], &tls.Config{InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12})
+	if err != nil {
+		fmt.Fprintln(ts.Stdout(), err)
+		return
+	}
+	defer conn.Close()
+	fmt.Fprintln(ts.Stdout(), tls.CipherSuiteName(conn.ConnectionState().CipherSuite))
+}
+
+// self-signed NAME writes NAME.crt and NAME.key, for 127.0.0.1.
 func selfSigned(ts *testscript.TestScript, _ bool, args []string) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	ts.Check(err)

@@ -2,7 +2,9 @@ package server
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	cliflag "k8s.io/component-base/cli/flag"
@@ -16,6 +18,12 @@ func tlsConfig(config Config) (_ *tls.Config, err error) {
 	}
 	if t.CipherSuites, err = cliflag.TLSCipherSuites(settings.TLSCipherSuites); err != nil {
 		return nil, fmt.Errorf("tlsCipherSuites: %w; use the names that Go's crypto/tls has", err)
+	}
+	fitsHTTP2 := func(suite uint16) bool {
+		return suite == tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256 || suite == tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256
+	}
+	if len(t.CipherSuites) > 0 && t.MinVersion < tls.VersionTLS13 && !slices.ContainsFunc(t.CipherSuites, fitsHTTP2) {
+		return nil, errors.New("tlsCipherSuites: add TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256 or its RSA form, which HTTP/2 needs")
 	}
 	if settings.TLSCertFile != "" {
 		reload := config.Release.Enabled("ReloadKubeletServerCertificateFile")
