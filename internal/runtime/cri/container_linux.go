@@ -81,6 +81,9 @@ func (n *node) StartContainer(ctx context.Context, sandboxID string, config runt
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
+	if !s.state.Ready {
+		return runtime.Container{}, fmt.Errorf("sandbox %s is not running", sandboxID)
+	}
 	// A start that was abandoned half way would leave a container that nobody knows of.
 	ctx = context.WithoutCancel(ctx)
 	c, err := n.createContainer(ctx, s, config)
@@ -163,9 +166,9 @@ func (n *node) refresh(ctx context.Context, c *container, options ...grpc.CallOp
 	if news {
 		c.state = withStatus(c.state, answer.GetStatus())
 	}
-	state := c.state
+	state, ready := c.state, c.sandbox.state.Ready
 	n.mu.Unlock()
-	if news && exited(state) {
+	if news && exited(state) && ready { // A sandbox that is going tells of its end as a whole.
 		n.notify(c.sandbox, c.id)
 	}
 	return state, nil

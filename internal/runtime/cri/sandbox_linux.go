@@ -147,6 +147,9 @@ func (n *node) stopSandbox(ctx context.Context, s *sandbox) error {
 	if s.stopped {
 		return nil
 	}
+	n.mu.Lock()
+	s.state.Ready = false
+	n.mu.Unlock()
 	if _, err := n.pods.StopPodSandbox(ctx, &criv1.StopPodSandboxRequest{PodSandboxId: s.id}); ignoreNotFound(err) != nil {
 		return err
 	}
@@ -160,7 +163,7 @@ func (n *node) stopSandbox(ctx context.Context, s *sandbox) error {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	s.stopped, s.state.Ready, s.state.IPs = true, false, nil
+	s.stopped, s.state.IPs = true, nil
 	return nil
 }
 
