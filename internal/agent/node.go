@@ -162,6 +162,23 @@ func (n *node) wakeAll() {
 	}
 }
 
+// superseded reports whether a worker that has demolished its pod no longer stands for its UID. A static pod comes
+// back under the same one, and then gets a new worker.
+func (n *node) superseded(w *worker) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.workers[w.uid] == w {
+		if w.gone || w.pod.DeletionTimestamp != nil {
+			return false
+		}
+		delete(n.workers, w.uid)
+	}
+	if !w.gone {
+		n.agent.pods.Add(n.workerFor(w.pod))
+	}
+	return true
+}
+
 func (n *node) forget(w *worker) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

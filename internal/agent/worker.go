@@ -103,6 +103,9 @@ func (w *worker) sync(ctx context.Context) error {
 	if err := w.read(ctx); err != nil {
 		return err
 	}
+	if w.stage == demolished && w.node.superseded(w) {
+		return nil
+	}
 	if w.stage == active && w.state == nil {
 		if err := w.accept(ctx); err != nil {
 			return err

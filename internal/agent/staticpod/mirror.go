@@ -51,7 +51,7 @@ func (s *set) mirror(ctx context.Context, key types.NamespacedName) error {
 		return nil
 	case !s.ownsMirror(mirror):
 		return s.noteRefusal(pod, errors.New("another pod has its name; delete that one, or rename the static pod"))
-	case pod != nil && mirror.DeletionTimestamp == nil && mirror.Annotations[corev1.MirrorPodAnnotationKey] == string(pod.UID):
+	case pod != nil && mirror.DeletionTimestamp == nil && reflects(mirror, pod):
 		return s.copyStatus(ctx, pod, mirror)
 	case ptr.Deref(mirror.DeletionGracePeriodSeconds, 1) == 0: // a finalizer holds it
 		return nil
@@ -63,6 +63,11 @@ func (s *set) mirror(ctx context.Context, key types.NamespacedName) error {
 		return nil
 	}
 	return err
+}
+
+// reflects tells apart the lives of a pod whose file went and came back, which have one hash.
+func reflects(mirror, pod *corev1.Pod) bool {
+	return mirror.Annotations[corev1.MirrorPodAnnotationKey] == string(pod.UID) && mirror.Annotations[seenAnnotation] == pod.Annotations[seenAnnotation]
 }
 
 func (s *set) createMirror(ctx context.Context, pod *corev1.Pod) error {

@@ -107,9 +107,9 @@ func (s *set) want(wanted map[types.NamespacedName]*corev1.Pod) {
 			ending.DeletionGracePeriodSeconds = new(max(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), 1))
 			s.replace(key, &ending)
 		case isMirror(pod): // recalled, and so with whatever admission had added
-			resumed := *next
-			resumed.Status = pod.Status
-			s.replace(key, &resumed)
+			resumed := next.DeepCopy()
+			resumed.Status, resumed.Annotations[seenAnnotation] = pod.Status, pod.Annotations[seenAnnotation]
+			s.replace(key, resumed)
 		}
 	}
 	for key, pod := range wanted {
