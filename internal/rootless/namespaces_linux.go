@@ -70,11 +70,11 @@ func endOrphans(nodeDir string) (failure error) {
 			lost[namespace] = true
 		}
 	}
-	links, _ := filepath.Glob("/proc/[0-9]*/ns/user")
-	for _, link := range links {
-		pid, _ := strconv.Atoi(strings.Split(link, "/")[2])
+	folders, _ := filepath.Glob("/proc/[0-9]*")
+	for _, folder := range folders {
+		pid, _ := strconv.Atoi(filepath.Base(folder))
 		member := identify(pid)
-		if namespace, _ := os.Readlink(link); lost[namespace] {
+		if namespace, _ := os.Readlink(member.file("ns/user")); lost[namespace] {
 			failure = errors.Join(failure, member.kill())
 		}
 	}

@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -14,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/durable"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
@@ -66,14 +66,18 @@ func (m *machine) takenIDs() ([]user.SubID, error) {
 	return taken, err
 }
 
-// checkOwners fails if a rootless node lacks the user or the group that would own the pod's volumes.
-func checkOwners(pod *corev1.Pod) (err error) {
-	security := podSecurity(pod)
-	if security.RunAsUser != nil {
-		err = userns.CheckUser(*security.RunAsUser)
+// checkOwners fails if a rootless node lacks a user or the group that may come to own the pod's volumes.
+func checkOwners(pod *corev1.Pod) error {
+	shared := podSecurity(pod)
+	for _, m := range lifecycle.Members(pod) {
+		if id := cmp.Or(containerSecurity(m).RunAsUser, shared.RunAsUser); id != nil && m.Role != lifecycle.Ephemeral {
+			if err := userns.CheckUser(*id); err != nil {
+				return err
+			}
+		}
 	}
-	if security.FSGroup != nil {
-		err = errors.Join(err, userns.CheckGroup(*security.FSGroup))
+	if shared.FSGroup == nil {
+		return nil
 	}
-	return err
+	return userns.CheckGroup(*shared.FSGroup)
 }
