@@ -60,7 +60,8 @@ func (r *Registry) validateDeleteOptions(options *metav1.DeleteOptions) error {
 
 func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOptions, approve func(old object.Object) error) (Deletion, error) {
 	kind, dryRun := t.Kind, len(options.DryRun) > 0
-	return untilWon(ctx, func() (Deletion, error) {
+	var marked object.Object
+	deletion, err := untilWon(ctx, func() (Deletion, error) {
 		entry, old, err := r.current(t)
 		if err != nil {
 			return Deletion{}, err
@@ -79,6 +80,7 @@ func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOp
 			if obj, err = r.commit(t, obj, entry, dryRun); err != nil || stays || dryRun {
 				return Deletion{Object: obj, Gone: !stays}, err
 			}
+			marked = obj
 			if entry = r.store.Get(t.key()); entry == nil || entry.Object.GetUID() != old.GetUID() {
 				return Deletion{Object: obj, Gone: true}, nil
 			}
@@ -86,6 +88,10 @@ func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOp
 		obj, err = r.remove(t, entry, dryRun)
 		return Deletion{Object: obj, Gone: true}, err
 	})
+	if marked != nil && apierrors.IsNotFound(err) { // someone who saw the mark has removed it first
+		return Deletion{Object: marked, Gone: true}, nil
+	}
+	return deletion, err
 }
 
 func (r *Registry) remove(t Target, entry *store.Entry, dryRun bool) (object.Object, error) {
