@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
@@ -135,7 +137,7 @@ func (r *registry) record(path string, current *instance, failure error) {
 	if r.sockets[path] = current; current == nil {
 		delete(r.sockets, path)
 	}
-	if failure == nil {
+	if failure == nil || status.Code(failure) == codes.Unavailable { // the socket of a plugin that is dead, or not listening yet
 		delete(r.complaints, path)
 	} else if r.complaints[path] != failure.Error() {
 		r.complaints[path] = failure.Error()

@@ -27,10 +27,11 @@ func addDevices(spec *specs.Spec, config runtime.ContainerConfig, dir nodedir.Di
 			return fmt.Errorf("device %s: %w", device.ContainerPath, err)
 		}
 	}
-	if len(config.CDIDevices) == 0 {
-		return nil
+	_, annotated, err := cdi.ParseAnnotations(config.Annotations) // the way of older device plugins
+	if err != nil || len(config.CDIDevices)+len(annotated) == 0 {
+		return err
 	}
-	return injectCDI(spec, config.CDIDevices, dir)
+	return injectCDI(spec, slices.Concat(config.CDIDevices, annotated), dir)
 }
 
 // injectCDI reads the specifications anew each time, since drivers write one for each claim.

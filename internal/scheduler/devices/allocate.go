@@ -26,6 +26,8 @@ const (
 	searchLimit = 2 * time.Second
 	// Until this version a request for all devices is met by none.
 	lastMinorWhereAllMayBeNone = 32
+	// Until this one the configuration of a class does not name the request that it is for.
+	lastMinorWithUnscopedClassConfig = 32
 )
 
 var errSearchTooLong = errors.New("timed out trying to allocate devices: use fewer requests or constraints, or narrower selectors")
@@ -198,9 +200,13 @@ func reword(err error) error {
 // configurationOf copies the configuration of the classes and then of the claim, which takes precedence by coming last.
 func (n *needs) configurationOf(claim *v1beta1.ResourceClaim) (all []v1beta1.DeviceAllocationConfiguration) {
 	for _, request := range claim.Spec.Devices.Requests {
+		var scope []string
+		if n.release.Minor() > lastMinorWithUnscopedClassConfig {
+			scope = []string{request.Name}
+		}
 		for _, config := range n.classes[request.DeviceClassName].Spec.Config {
 			all = append(all, v1beta1.DeviceAllocationConfiguration{
-				Source: v1beta1.AllocationConfigSourceClass, Requests: []string{request.Name}, DeviceConfiguration: config.DeviceConfiguration,
+				Source: v1beta1.AllocationConfigSourceClass, Requests: scope, DeviceConfiguration: config.DeviceConfiguration,
 			})
 		}
 	}
