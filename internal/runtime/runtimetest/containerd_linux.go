@@ -55,6 +55,7 @@ func StartContainerd(t testing.TB) *Containerd {
 	check(t, unix.Mount("tmpfs", "/var/lib", "tmpfs", 0, "mode=755"))
 	dir, err := os.MkdirTemp("", "containerd")
 	check(t, err)
+	check(t, os.Chmod(dir, 0o711)) // A pod with a user namespace must reach its root.
 	c := &Containerd{Endpoint: "unix://" + dir + "/socket", CNIDir: filepath.Join(dir, "cni"), dir: dir}
 	check(t, os.Mkdir(c.CNIDir, 0o755))
 	check(t, os.WriteFile(filepath.Join(dir, "config.toml"), fmt.Appendf(nil, containerdConfig, dir, pauseImage, folders[plugins]), 0o644))
