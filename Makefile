@@ -41,7 +41,7 @@ test-endurance: build bin/kubectl $(RUNC)
 test-reference: build bin/kubectl $(RUNC)
 	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd, kubelet and the kube-* programs of Kubernetes 1.32"; exit 1; }
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 ./test/parity
-	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test ./test/workloads
 	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
 
 lint: bin/golangci-lint
