@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
@@ -84,7 +83,7 @@ func (s *set) recall(ctx context.Context) error {
 		hash := mirror.Annotations[corev1.MirrorPodAnnotationKey]
 		if wellFormed, _ := regexp.MatchString(`^[0-9a-f]{32}$`, hash); wellFormed && len(mirror.Status.ContainerStatuses) > 0 {
 			pod := *mirror
-			pod.UID, pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = types.UID(hash), nil, nil
+			pod.UID, pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds, pod.Finalizers = types.UID(hash), nil, nil, nil
 			s.running[keyOf(&pod)] = &pod
 		}
 	}
@@ -103,8 +102,7 @@ func (s *set) want(wanted map[types.NamespacedName]*corev1.Pod) {
 		case next == nil || next.UID != pod.UID:
 			ending := *pod
 			ending.DeletionTimestamp = new(metav1.NewTime(s.Clock.Now()))
-			// With a period of 0, the agent would take the deletion for complete.
-			ending.DeletionGracePeriodSeconds = new(max(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), 1))
+			ending.DeletionGracePeriodSeconds = pod.Spec.TerminationGracePeriodSeconds
 			s.replace(key, &ending)
 		case isMirror(pod): // recalled, and so with whatever admission had added
 			resumed := next.DeepCopy()
