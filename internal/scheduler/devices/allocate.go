@@ -26,6 +26,8 @@ const (
 	searchLimit = 2 * time.Second
 	// Until this version a request for all devices is met by none.
 	lastMinorWhereAllMayBeNone = 32
+	// Until this one only a request for all devices waits for a pool to be complete.
+	lastMinorUsingIncompletePools = 32
 	// Until this one the configuration of a class does not name the request that it is for.
 	lastMinorWithUnscopedClassConfig = 32
 )
@@ -140,6 +142,9 @@ func (n *needs) search(ctx context.Context, node *corev1.Node) ([]resourcev1.All
 	if !enough {
 		return nil, nil
 	}
+	if n.release.Minor() <= lastMinorUsingIncompletePools && !slices.ContainsFunc(n.unallocated, wantsAll) {
+		s.assumeComplete()
+	}
 	// No stored object can use ConsumableCapacity. It selects the library's allocator that tries each set of devices
 	// once, rather than in every order.
 	features := structured.Features{AdminAccess: n.release.Enabled("DRAAdminAccess"), ConsumableCapacity: true}
@@ -155,6 +160,10 @@ func (n *needs) search(ctx context.Context, node *corev1.Node) ([]resourcev1.All
 		return nil, context.Cause(ctx)
 	}
 	return nil, reword(err)
+}
+
+func wantsAll(claim *v1beta1.ResourceClaim) bool {
+	return slices.ContainsFunc(claim.Spec.Devices.Requests, func(r v1beta1.DeviceRequest) bool { return r.AllocationMode == v1beta1.DeviceAllocationModeAll })
 }
 
 // survey counts the devices for each request that takes several, which spares the allocator searches that must fail.

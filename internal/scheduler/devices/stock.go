@@ -82,6 +82,17 @@ func (s *stock) add(node *corev1.Node, pool []*v1beta1.ResourceSlice) {
 	}
 }
 
+// assumeComplete has each pool claim to consist of the slices that are there.
+func (s stock) assumeComplete() {
+	present := map[string]int64{}
+	for _, slice := range s.pools {
+		present[poolKey(slice.Spec.Driver, slice.Spec.Pool.Name)]++
+	}
+	for _, slice := range s.pools {
+		slice.Spec.Pool.ResourceSliceCount = present[poolKey(slice.Spec.Driver, slice.Spec.Pool.Name)]
+	}
+}
+
 // count says how many devices all selectors accept, and how many of those are free. A selector that fails accepts,
 // which leaves it to the allocator to report that.
 func (s stock) count(ctx context.Context, programs *cel.Cache, selectors []resourcev1.DeviceSelector) (matching, free int64) {
