@@ -14,7 +14,7 @@ import (
 // An Allotter is a Machine that has a say in its pods' cgroups, as when it gives a container CPUs of its own. Its
 // methods may be called at any time. Where one reports a change, the limits of other pods may have changed too.
 type Allotter interface {
-	// Allot is called for each admitted pod, and again after a restart. admitted says which pods still are.
+	// Allot is called as a pod is admitted, and again after a restart. admitted says which other pods still are.
 	Allot(pod *corev1.Pod, admitted func(types.UID) bool) (changed bool, refusal *lifecycle.Event)
 	// Reclaim is called once a pod has no containers left.
 	Reclaim(uid types.UID) (changed bool, err error)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -158,9 +159,7 @@ func (w *worker) accept(ctx context.Context) error {
 		_, refusal := w.node.machine.Review(w.pod)
 		if refusal == nil {
 			refusal = w.node.admit(w.pod, w.nodeObject)
-		}
-		if refusal == nil {
-			refusal = w.node.allot(w.pod)
+			refusal = cmp.Or(w.node.allot(w.pod), refusal) // The kubelet names this cause first.
 		}
 		if refusal != nil {
 			return w.reject(ctx, *refusal)

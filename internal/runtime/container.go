@@ -96,6 +96,7 @@ type Security struct {
 	// UnmaskedProc leaves the sensitive parts of /proc and /sys visible and writable.
 	UnmaskedProc bool
 	Seccomp      Seccomp
+	AppArmor     AppArmor
 }
 
 // Seccomp chooses a system call filter. The zero value is none.

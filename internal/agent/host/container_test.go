@@ -52,13 +52,31 @@ func TestSecurityRefusesWhatItCannotEnsure(t *testing.T) {
 		{"{" + nonRoot + ", containers: [{}]}", "4294967296", "cannot verify"},
 		{"{" + nonRoot + ", containers: [{securityContext: {runAsUser: 0}}]}", "1000", "breaks non-root policy"},
 		{"{" + nonRoot + ", containers: [{securityContext: {runAsNonRoot: false}}]}", "", ""},
-		{"{securityContext: {appArmorProfile: {type: RuntimeDefault}}, containers: [{}]}", "", "AppArmor"},
-		{"{securityContext: {appArmorProfile: {type: RuntimeDefault}}, containers: [{securityContext: {appArmorProfile: {type: Unconfined}}}]}", "", ""},
 	} {
 		pod, m := firstOf(t, test.spec)
 		_, err := security(pod, m, runtime.Image{User: test.imageUser}, "")
 		if (err == nil) != (test.complaint == "") || err != nil && !strings.Contains(err.Error(), test.complaint) {
 			t.Errorf("%s as %q: got %v, want %q", test.spec, test.imageUser, err, test.complaint)
+		}
+	}
+}
+
+func TestAppArmorPrecedence(t *testing.T) {
+	const podWide = "securityContext: {appArmorProfile: {type: RuntimeDefault}}"
+	for _, test := range []struct {
+		spec, annotation string
+		want             runtime.AppArmor
+	}{
+		{"containers: [{}]", "", runtime.AppArmor{}},
+		{"{" + podWide + ", containers: [{}]}", "", runtime.AppArmor{RuntimeDefault: true}},
+		{"{" + podWide + ", containers: [{}]}", "localhost/old", runtime.AppArmor{Profile: "old"}},
+		{"{" + podWide + ", containers: [{}]}", "unconfined", runtime.AppArmor{Unconfined: true}},
+		{"containers: [{securityContext: {appArmorProfile: {type: Localhost, localhostProfile: own}}}]", "unconfined", runtime.AppArmor{Profile: "own"}},
+	} {
+		pod, m := firstOf(t, test.spec)
+		pod.Annotations = map[string]string{corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix: test.annotation}
+		if got := appArmor(pod, m); got != test.want {
+			t.Errorf("%s with %q: got %+v, want %+v", test.spec, test.annotation, got, test.want)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
 // safeSysctls affect nothing outside the pod that sets them.
@@ -40,6 +41,11 @@ func (m *machine) refusal(pod *corev1.Pod) *lifecycle.Event {
 	for _, sysctl := range podSecurity(pod).Sysctls {
 		if !slices.Contains(safeSysctls, sysctlName(sysctl)) && !m.config.Settings.AllowsSysctl(sysctl.Name) {
 			return &lifecycle.Event{Warning: true, Reason: "SysctlForbidden", Message: fmt.Sprintf("forbidden sysctl: %q not allowlisted", sysctl.Name)}
+		}
+	}
+	for _, member := range lifecycle.Members(pod) {
+		if profile := appArmor(pod, member); (profile.RuntimeDefault || profile.Profile != "") && member.Role != lifecycle.Ephemeral && !runtime.HasAppArmor() {
+			return &lifecycle.Event{Warning: true, Reason: "AppArmor", Message: "Cannot enforce AppArmor: " + runtime.NoAppArmor}
 		}
 	}
 	return nil

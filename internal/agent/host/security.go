@@ -27,6 +27,7 @@ func security(pod *corev1.Pod, m lifecycle.Member, image runtime.Image, seccompD
 		NoNewPrivileges:    !ptr.Deref(own.AllowPrivilegeEscalation, true),
 		ReadOnlyRoot:       ptr.Deref(own.ReadOnlyRootFilesystem, false),
 		UnmaskedProc:       ptr.Deref(own.ProcMount, "") == corev1.UnmaskedProcMount,
+		AppArmor:           appArmor(pod, m),
 	}
 	if shared.FSGroup != nil {
 		s.SupplementalGroups = append(s.SupplementalGroups, *shared.FSGroup)
@@ -39,9 +40,6 @@ func security(pod *corev1.Pod, m lifecycle.Member, image runtime.Image, seccompD
 		if profile.Type == corev1.SeccompProfileTypeLocalhost {
 			s.Seccomp.ProfilePath = filepath.Join(seccompDir, filepath.Join("/", ptr.Deref(profile.LocalhostProfile, "")))
 		}
-	}
-	if wantsAppArmor(pod, m) {
-		return s, errors.New("Cannot enforce AppArmor: this node applies no AppArmor profiles; remove the profile or make it Unconfined")
 	}
 	if label := cmp.Or(own.SELinuxOptions, shared.SELinuxOptions); label != nil && *label != (corev1.SELinuxOptions{}) {
 		return s, errors.New("Cannot enforce SELinux: this node applies no SELinux labels; remove seLinuxOptions")
@@ -62,15 +60,21 @@ func capabilityNames(capabilities []corev1.Capability) []string {
 	return names
 }
 
-func wantsAppArmor(pod *corev1.Pod, m lifecycle.Member) bool {
-	if own := containerSecurity(m).AppArmorProfile; own != nil {
-		return own.Type != corev1.AppArmorProfileTypeUnconfined
+// appArmor prefers the container's field, then its annotation, and then the pod's field.
+func appArmor(pod *corev1.Pod, m lifecycle.Member) runtime.AppArmor {
+	own := containerSecurity(m).AppArmorProfile
+	if annotated := pod.Annotations[corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+m.Name]; own == nil && annotated != "" {
+		if name, local := strings.CutPrefix(annotated, corev1.DeprecatedAppArmorBetaProfileNamePrefix); local {
+			return runtime.AppArmor{Profile: name}
+		}
+		unconfined := annotated == corev1.DeprecatedAppArmorBetaProfileNameUnconfined
+		return runtime.AppArmor{Unconfined: unconfined, RuntimeDefault: !unconfined}
 	}
-	if annotated := pod.Annotations[corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+m.Name]; annotated != "" {
-		return annotated != corev1.DeprecatedAppArmorBetaProfileNameUnconfined
+	profile := cmp.Or(own, podSecurity(pod).AppArmorProfile, &corev1.AppArmorProfile{})
+	return runtime.AppArmor{
+		RuntimeDefault: profile.Type == corev1.AppArmorProfileTypeRuntimeDefault, Unconfined: profile.Type == corev1.AppArmorProfileTypeUnconfined,
+		Profile: ptr.Deref(profile.LocalhostProfile, ""),
 	}
-	shared := podSecurity(pod).AppArmorProfile
-	return shared != nil && shared.Type != corev1.AppArmorProfileTypeUnconfined
 }
 
 // rootComplaint is empty if the container is sure not to run as root.

@@ -189,6 +189,14 @@ func securityOf(s runtime.Security, imageUser string) *criv1.LinuxContainerSecur
 	if !s.UnmaskedProc {
 		security.MaskedPaths, security.ReadonlyPaths = runtime.MaskedPaths(), runtime.ReadOnlyPaths()
 	}
+	switch {
+	case s.AppArmor.RuntimeDefault:
+		security.Apparmor = &criv1.SecurityProfile{ProfileType: criv1.SecurityProfile_RuntimeDefault}
+	case s.AppArmor.Unconfined:
+		security.Apparmor = &criv1.SecurityProfile{ProfileType: criv1.SecurityProfile_Unconfined}
+	case s.AppArmor.Profile != "":
+		security.Apparmor = &criv1.SecurityProfile{ProfileType: criv1.SecurityProfile_Localhost, LocalhostRef: s.AppArmor.Profile}
+	}
 	if s.Seccomp.RuntimeDefault {
 		security.Seccomp.ProfileType = criv1.SecurityProfile_RuntimeDefault
 	} else if s.Seccomp.ProfilePath != "" {

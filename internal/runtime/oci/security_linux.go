@@ -2,6 +2,7 @@ package oci
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -100,7 +101,7 @@ func chooseCapabilities(security runtime.Security, available capabilities) (capa
 // confine applies all of a security context but its user.
 func confine(spec *specs.Spec, security runtime.Security, available capabilities) error {
 	chosen, err := chooseCapabilities(security, available)
-	if err != nil {
+	if err = errors.Join(err, applyAppArmor(spec, security)); err != nil {
 		return err
 	}
 	names := chosen.names()
