@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	criv1 "k8s.io/cri-api/pkg/apis/runtime/v1"
+	"tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
@@ -30,16 +33,20 @@ func (n *node) labels(s *sandbox) map[string]string {
 	}
 }
 
-func annotate(record any) map[string]string {
+// annotate adds a record to the caller's annotations, which may be meant for the runtime.
+func annotate(given map[string]string, record any) map[string]string {
 	encoded, _ := json.Marshal(record) // Records are plain data.
-	return map[string]string{recordAnnotation: string(encoded)}
+	annotations := map[string]string{}
+	maps.Copy(annotations, given)
+	annotations[recordAnnotation] = string(encoded)
+	return annotations
 }
 
 func (n *node) sandboxRequest(s *sandbox) *criv1.PodSandboxConfig {
 	config := s.config
 	request := &criv1.PodSandboxConfig{
 		Metadata: &criv1.PodSandboxMetadata{Name: config.Name, Namespace: config.Namespace, Uid: config.UID, Attempt: uint32(config.Attempt)},
-		Labels:   n.labels(s), Annotations: annotate(config),
+		Labels:   n.labels(s), Annotations: annotate(config.Annotations, config),
 		LogDirectory: "/", // Containers' paths are relative to this.
 		Linux: &criv1.LinuxPodSandboxConfig{
 			CgroupParent: s.cgroup.Path, Sysctls: config.Sysctls,
@@ -87,8 +94,9 @@ func (n *node) containerRequest(s *sandbox, config runtime.ContainerConfig, imag
 	if config.Security.StrictGroups && !n.setup.strictGroups {
 		return nil, n.tooOld("supplementalGroupsPolicy: Strict")
 	}
-	if len(config.CDIDevices) > 0 && !n.setup.cdi {
-		return nil, fmt.Errorf("%s %s cannot add the CDI device %s: use containerd 1.7 or later, with enable_cdi", n.Name(), n.Version(), config.CDIDevices[0])
+	_, annotated, _ := cdi.ParseAnnotations(config.Annotations) // containerd reports those that are malformed.
+	if devices := slices.Concat(config.CDIDevices, annotated); len(devices) > 0 && !n.setup.cdi {
+		return nil, fmt.Errorf("%s %s cannot add the CDI device %s: use containerd 1.7 or later, with enable_cdi", n.Name(), n.Version(), devices[0])
 	}
 	mounts, err := n.mountsOf(config.Mounts, mappingOf(s.config.Users))
 	if err != nil {
@@ -96,7 +104,7 @@ func (n *node) containerRequest(s *sandbox, config runtime.ContainerConfig, imag
 	}
 	request := &criv1.ContainerConfig{
 		Metadata: &criv1.ContainerMetadata{Name: config.Name, Attempt: uint32(config.Attempt)},
-		Labels:   n.labels(s), Annotations: annotate(record),
+		Labels:   n.labels(s), Annotations: annotate(config.Annotations, record),
 		Image:   &criv1.ImageSpec{Image: image.ID, UserSpecifiedImage: config.Image},
 		Command: config.Command, Args: config.Args, WorkingDir: config.WorkingDir, Mounts: mounts,
 		LogPath: strings.TrimPrefix(config.Log.Path, "/"), Stdin: config.Stdin, StdinOnce: config.StdinOnce, Tty: config.TTY,
