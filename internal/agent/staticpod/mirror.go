@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 )
+
+// absence is how long a deleted mirror stays away. kubectl delete waits for ever if it does not see the pod missing.
+const absence = 2 * time.Second
 
 // watchMirrors looks at a mirror pod when it changes, and at all when the Node that owns them appears.
 func (s *set) watchMirrors(ctx context.Context) error {
@@ -32,9 +36,18 @@ func (s *set) watchMirrors(ctx context.Context) error {
 		if s.ownsMirror(current) {
 			s.mirrors.Add(keyOf(current))
 		} else if s.ownsMirror(old) {
+			s.noteDeletion(old.(*corev1.Pod))
 			s.mirrors.Add(keyOf(old))
 		}
 	})
+}
+
+func (s *set) noteDeletion(mirror *corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if pod := s.running[keyOf(mirror)]; pod != nil && reflects(mirror, pod) {
+		s.deletions[keyOf(mirror)] = time.Now()
+	}
 }
 
 // mirror makes the API's pod of a name reflect the static pod. The change that it makes brings it back for the next.
@@ -71,6 +84,13 @@ func reflects(mirror, pod *corev1.Pod) bool {
 }
 
 func (s *set) createMirror(ctx context.Context, pod *corev1.Pod) error {
+	s.mu.RLock()
+	due := s.deletions[keyOf(pod)].Add(absence)
+	s.mu.RUnlock()
+	if time.Now().Before(due) {
+		s.mirrors.AddAt(keyOf(pod), due)
+		return nil
+	}
 	node, err := client.Nodes.On(s.api).Get(ctx, "", s.Node)
 	if apierrors.IsNotFound(err) || pod.DeletionTimestamp != nil {
 		return nil

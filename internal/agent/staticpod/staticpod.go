@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"regexp"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,9 +50,10 @@ type set struct {
 	wanted      map[types.NamespacedName]*corev1.Pod // as the files have them
 	subscribers []client.Handler
 
-	mu       sync.RWMutex
-	running  map[types.NamespacedName]*corev1.Pod
-	refusals map[types.NamespacedName]string // why a mirror was last refused
+	mu        sync.RWMutex
+	running   map[types.NamespacedName]*corev1.Pod
+	refusals  map[types.NamespacedName]string    // why a mirror was last refused
+	deletions map[types.NamespacedName]time.Time // when someone last deleted a mirror
 }
 
 // Start follows the files until ctx ends. It returns the client for the node's agent, and what is wrong with the
@@ -59,10 +61,10 @@ type set struct {
 func Start(ctx context.Context, config Config) (overlaid client.Interface, faults []error, err error) {
 	s := &set{
 		Config: config, api: config.Client.As(client.NodeIdentity(config.Node)),
-		running: map[types.NamespacedName]*corev1.Pod{}, refusals: map[types.NamespacedName]string{},
+		running: map[types.NamespacedName]*corev1.Pod{}, refusals: map[types.NamespacedName]string{}, deletions: map[types.NamespacedName]time.Time{},
 	}
 	s.events = events.NewRecorder(s.api, s.Queues, s.Clock, corev1.EventSource{Component: "kubelet", Host: s.Node})
-	s.mirrors = queue.New(s.Queues, "mirror pods", 4, s.mirror)
+	s.mirrors = queue.New(s.Queues.RealTime(), "mirror pods", 4, s.mirror)
 	if err := s.recall(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -129,6 +131,7 @@ func (s *set) replace(key types.NamespacedName, pod *corev1.Pod) {
 	} else {
 		delete(s.running, key)
 		delete(s.refusals, key)
+		delete(s.deletions, key)
 	}
 	s.mu.Unlock()
 	for _, tell := range s.subscribers {
