@@ -31,12 +31,16 @@ const ObjectMetaRef = v3Prefix + metaDefinitions + "ObjectMeta"
 //go:embed data
 var data embed.FS
 
-func embedded(r *release.Release, name string) []byte {
-	content, err := data.ReadFile(fmt.Sprintf("data/1.%d-%s", r.Minor(), name))
-	if err != nil {
-		panic(fmt.Sprintf("run go generate ./internal/release: %v", err))
+// embedded returns a file of the default version and then, for any other, that version's changes to it.
+func embedded(r *release.Release, name string) (layers [][]byte) {
+	for _, minor := range slices.Compact([]int{release.DefaultMinor, r.Minor()}) {
+		content, err := data.ReadFile(fmt.Sprintf("data/1.%d-%s", minor, name))
+		if err != nil {
+			panic(fmt.Sprintf("run go generate ./internal/release: %v", err))
+		}
+		layers = append(layers, content)
 	}
-	return content
+	return layers
 }
 
 // object is a JSON object under construction.
@@ -46,13 +50,17 @@ type object = map[string]any
 type definitions map[string]json.RawMessage
 
 func unpackDefinitions(r *release.Release) (definitions, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(embedded(r, "definitions.json.gz")))
-	if err != nil {
-		return nil, err
+	all := definitions{}
+	for _, layer := range embedded(r, "definitions.json.gz") {
+		reader, err := gzip.NewReader(bytes.NewReader(layer))
+		if err != nil {
+			return nil, err
+		}
+		if err := json.NewDecoder(reader).Decode(&all); err != nil {
+			return nil, err
+		}
 	}
-	var all definitions
-	err = json.NewDecoder(reader).Decode(&all)
-	return all, err
+	return all, nil
 }
 
 // collect adds to found the definitions that text refers to, directly or not.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,10 +34,10 @@ func NewHandler(r *release.Release, served func() []*kinds.Kind) http.Handler {
 		release: r,
 		served:  served,
 		router: sync.OnceValue(func() router {
-			_, names := readMergeSchema(string(embedded(r, "merge.txt")), "")
+			_, names := readMergeSchema(r, "")
 			return router{release: r, names: names}
 		}),
-		seed:        sync.OnceValue(func() [sha512.Size]byte { return sha512.Sum512(embedded(r, "definitions.json.gz")) }),
+		seed:        sync.OnceValue(func() [sha512.Size]byte { return sha512.Sum512(slices.Concat(embedded(r, "definitions.json.gz")...)) }),
 		definitions: sync.OnceValues(func() (definitions, error) { return unpackDefinitions(r) }),
 		built:       map[variant]builtDocument{},
 	}

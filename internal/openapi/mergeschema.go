@@ -2,11 +2,15 @@ package openapi
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	merge "sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // The schema for field management is kept as text, because converting it from OpenAPI takes a hundred times as long
@@ -25,7 +29,20 @@ const (
 )
 
 // readMergeSchema returns the definitions whose names begin with prefix, and the names of those that are kinds.
-func readMergeSchema(text, prefix string) ([]merge.TypeDef, map[schema.GroupVersionKind]string) {
+func readMergeSchema(r *release.Release, prefix string) ([]merge.TypeDef, map[schema.GroupVersionKind]string) {
+	layers := embedded(r, "merge.txt")
+	types, kinds := readMergeLayer(string(layers[0]), prefix)
+	for _, layer := range layers[1:] {
+		changed, added := readMergeLayer(string(layer), prefix)
+		types = append(slices.DeleteFunc(types, func(old merge.TypeDef) bool {
+			return slices.ContainsFunc(changed, func(t merge.TypeDef) bool { return t.Name == old.Name })
+		}), changed...)
+		maps.Copy(kinds, added)
+	}
+	return types, kinds
+}
+
+func readMergeLayer(text, prefix string) ([]merge.TypeDef, map[schema.GroupVersionKind]string) {
 	var (
 		types  []merge.TypeDef
 		kinds  = map[schema.GroupVersionKind]string{}

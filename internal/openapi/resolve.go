@@ -61,7 +61,7 @@ func (r *Resolver) builtIns() (*builtIns, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, names := readMergeSchema(string(embedded(r.Release, "merge.txt")), "")
+	_, names := readMergeSchema(r.Release, "")
 	known := &builtIns{definitions: all, names: names}
 	r.unpacked = weak.Make(known)
 	return known, nil

@@ -20,7 +20,7 @@ import (
 // carry their apiVersion and kind, and come back unstructured.
 func TypeConverter(r *release.Release) managedfields.TypeConverter {
 	return typeConverter(sync.OnceValue(func() *mergeTypes {
-		types, names := readMergeSchema(string(embedded(r, "merge.txt")), "")
+		types, names := readMergeSchema(r, "")
 		return &mergeTypes{schema: &merge.Schema{Types: append(types, schemalessTypes()...)}, names: names}
 	}))
 }
@@ -36,7 +36,7 @@ func CustomTypeConverter(r *release.Release, schemas map[schema.GroupVersionKind
 	if err != nil {
 		return nil, err
 	}
-	shared, _ := readMergeSchema(string(embedded(r, "merge.txt")), metaDefinitions)
+	shared, _ := readMergeSchema(r, metaDefinitions)
 	types := &mergeTypes{schema: &merge.Schema{Types: append(converted.Types, shared...)}, names: names}
 	return typeConverter(func() *mergeTypes { return types }), nil
 }

@@ -1,142 +1,132 @@
 package release
 
 import (
+	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// gatedField ties a field to a gate, in every API version of its group. A version without the gate lacks the field.
+type gatedField struct{ holder, name, gate string }
+
+// gatedFields are those that no rule of their kind needs to look after.
+var gatedFields = []gatedField{
+	{"apps.DeploymentStatus", "terminatingReplicas", "DeploymentReplicaSetTerminatingReplicas"},
+	{"apps.ReplicaSetStatus", "terminatingReplicas", "DeploymentReplicaSetTerminatingReplicas"},
+	{"autoscaling.HPAScalingRules", "tolerance", "HPAConfigurableTolerance"},
+	{"core.Container", "restartPolicyRules", "ContainerRestartRules"},
+	{"core.ContainerStatus", "stopSignal", "ContainerStopSignals"},
+	{"core.EnvVarSource", "fileKeyRef", "EnvFiles"},
+	{"core.EphemeralContainer", "restartPolicyRules", "ContainerRestartRules"},
+	{"core.Lifecycle", "stopSignal", "ContainerStopSignals"},
+	{"core.PodCondition", "observedGeneration", "PodObservedGenerationTracking"},
+	{"core.PodSpec", "hostnameOverride", "HostnameOverride"},
+	{"core.PodStatus", "extendedResourceClaimStatus", "DRAExtendedResource"},
+	{"core.PodStatus", "observedGeneration", "PodObservedGenerationTracking"},
+	{"core.VolumeProjection", "podCertificate", "PodCertificateRequest"},
+	{"discovery.EndpointHints", "forNodes", "PreferSameTrafficDistribution"},
+	{"resource.AllocatedDeviceStatus", "shareID", "DRAConsumableCapacity"},
+	{"resource.AllocationResult", "allocationTimestamp", "DRADeviceBindingConditions"},
+	{"resource.AllocationResult", "controller", "DRAControlPlaneController"},
+	{"resource.Device", "allNodes", "DRAPartitionableDevices"},
+	{"resource.Device", "allowMultipleAllocations", "DRAConsumableCapacity"},
+	{"resource.Device", "bindingConditions", "DRADeviceBindingConditions"},
+	{"resource.Device", "bindingFailureConditions", "DRADeviceBindingConditions"},
+	{"resource.Device", "bindsToNode", "DRADeviceBindingConditions"},
+	{"resource.Device", "consumesCounters", "DRAPartitionableDevices"},
+	{"resource.Device", "nodeName", "DRAPartitionableDevices"},
+	{"resource.Device", "nodeSelector", "DRAPartitionableDevices"},
+	{"resource.Device", "taints", "DRADeviceTaints"},
+	{"resource.DeviceCapacity", "requestPolicy", "DRAConsumableCapacity"},
+	{"resource.DeviceClassSpec", "extendedResourceName", "DRAExtendedResource"},
+	{"resource.DeviceClassSpec", "suitableNodes", "DRAControlPlaneController"},
+	{"resource.DeviceConstraint", "distinctAttribute", "DRAConsumableCapacity"},
+	{"resource.DeviceRequest", "capacity", "DRAConsumableCapacity"},
+	{"resource.DeviceRequest", "firstAvailable", "DRAPrioritizedList"},
+	{"resource.DeviceRequest", "tolerations", "DRADeviceTaints"},
+	{"resource.DeviceRequestAllocationResult", "adminAccess", "DRAAdminAccess"},
+	{"resource.DeviceRequestAllocationResult", "bindingConditions", "DRADeviceBindingConditions"},
+	{"resource.DeviceRequestAllocationResult", "bindingFailureConditions", "DRADeviceBindingConditions"},
+	{"resource.DeviceRequestAllocationResult", "consumedCapacity", "DRAConsumableCapacity"},
+	{"resource.DeviceRequestAllocationResult", "shareID", "DRAConsumableCapacity"},
+	{"resource.DeviceRequestAllocationResult", "tolerations", "DRADeviceTaints"},
+	{"resource.ResourceClaimSpec", "controller", "DRAControlPlaneController"},
+	{"resource.ResourceClaimStatus", "deallocationRequested", "DRAControlPlaneController"},
+	{"resource.ResourceClaimStatus", "devices", "DRAResourceClaimDeviceStatus"},
+	{"resource.ResourceSliceSpec", "perDeviceNodeSelection", "DRAPartitionableDevices"},
+	{"resource.ResourceSliceSpec", "sharedCounters", "DRAPartitionableDevices"},
+	{"storage.CSIDriverSpec", "nodeAllocatableUpdatePeriodSeconds", "MutableCSINodeAllocatableCount"},
+	{"storage.VolumeError", "errorCode", "MutableCSINodeAllocatableCount"},
+}
+
+// gateOf returns "" for a field that is not in gatedFields.
+func gateOf(holder reflect.Type, name string) string {
+	typeName := holder.Name()
+	switch typeName { // these hold the same fields as another type
+	case "BasicDevice":
+		typeName = "Device"
+	case "DeviceSubRequest", "ExactDeviceRequest":
+		typeName = "DeviceRequest"
+	}
+	for _, f := range gatedFields {
+		if f.name == name && strings.HasSuffix(f.holder, typeName) && f.holder == path.Base(path.Dir(holder.PkgPath()))+"."+typeName {
+			return f.gate
+		}
+	}
+	return ""
+}
+
+func (r *Release) judgeUnknown() func(reflect.Type, string) (string, bool) {
+	later := sync.OnceValue(r.version.laterFields)
+	return func(holder reflect.Type, name string) (string, bool) {
+		gate := gateOf(holder, name)
+		_, hasGate := r.enabled[gate]
+		return gate, gate != "" && !hasGate || slices.Contains(later()[holder.PkgPath()+"."+holder.Name()], name)
+	}
+}
+
+func (r *Release) judgeUnused(holder reflect.Type, name string) (string, bool) {
+	gate := gateOf(holder, name)
+	on, hasGate := r.enabled[gate]
+	return gate, hasGate && (!on || !slices.Contains(honoured, gate))
+}
+
 // DropUnknownFields clears the fields of a typed object that this version does not have, and returns their paths,
 // such as spec.containers[0].restartPolicyRules.
-func (r *Release) DropUnknownFields(obj runtime.Object) []string {
-	value := reflect.ValueOf(obj)
-	plan, planned := r.sweeps.Load(value.Type())
-	if !planned {
-		plan, _ = r.sweeps.LoadOrStore(value.Type(), planSweep(value.Type(), r.version.laterFields))
-	}
-	// Nearly every object has nothing to drop, so the first pass builds no paths.
-	if !plan.(*sweep).run(value, nil, nil) {
-		return nil
-	}
-	var dropped []string
-	plan.(*sweep).run(value, nil, &dropped)
+func (r *Release) DropUnknownFields(obj runtime.Object) (dropped []string) {
+	r.unknown.visit(obj, func(path *field.Path, _ string) bool {
+		dropped = append(dropped, path.String())
+		return true
+	})
 	slices.Sort(dropped)
 	return dropped
 }
 
-// sweep lists the fields of a struct that are unknown, or that lead to some that are.
-type sweep struct {
-	fields []sweptField
-	useful bool
-}
-
-type sweptField struct {
-	name  string
-	index []int
-	into  *sweep // nil if the field itself is unknown
-}
-
-func planSweep(root reflect.Type, later map[string][]string) *sweep {
-	plans := map[reflect.Type]*sweep{}
-	plan := planType(root, later, plans)
-	// Types can be recursive, so usefulness spreads until it settles.
-	useless := func(f sweptField) bool { return f.into != nil && !f.into.useful }
-	for changed := true; changed; {
-		changed = false
-		for _, s := range plans {
-			if !s.useful && slices.ContainsFunc(s.fields, func(f sweptField) bool { return !useless(f) }) {
-				s.useful, changed = true, true
-			}
+// DropUnusedFields clears the fields whose gate is off, unless old, which may be nil, uses that gate. It also clears
+// those whose gate is on and has no effect in Pinnace, and returns a warning for each of them.
+func (r *Release) DropUnusedFields(obj, old runtime.Object) (warnings []string) {
+	r.unused.visit(obj, func(path *field.Path, gate string) bool {
+		if old != nil && r.uses(old, gate) {
+			return false
 		}
-	}
-	for _, s := range plans {
-		s.fields = slices.Clone(slices.DeleteFunc(s.fields, useless))
-	}
-	return plan
-}
-
-func planType(t reflect.Type, later map[string][]string, plans map[reflect.Type]*sweep) *sweep {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
-		t = t.Elem()
-	}
-	if plan := plans[t]; plan != nil {
-		return plan
-	}
-	plan := &sweep{}
-	plans[t] = plan
-	if t.Kind() != reflect.Struct {
-		return plan
-	}
-	unknown := later[t.PkgPath()+"."+t.Name()]
-	eachJSONField(t, nil, func(name string, index []int, fieldType reflect.Type) {
-		f := sweptField{name: name, index: index}
-		if !slices.Contains(unknown, name) {
-			f.into = planType(fieldType, later, plans)
+		if r.enabled[gate] {
+			warnings = append(warnings, fmt.Sprintf("%s: dropped, because Pinnace does not implement the feature %s", path, gate))
 		}
-		plan.fields = append(plan.fields, f)
+		return true
 	})
-	return plan
+	return warnings
 }
 
-// eachJSONField visits a struct's fields, and those of the structs that it inlines.
-func eachJSONField(t reflect.Type, prefix []int, visit func(name string, index []int, fieldType reflect.Type)) {
-	for i := range t.NumField() {
-		f, index := t.Field(i), append(slices.Clip(prefix), i)
-		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
-		case name == "" && f.Anonymous && f.Type.Kind() == reflect.Struct:
-			eachJSONField(f.Type, index, visit)
-		case name != "" && name != "-":
-			visit(name, index, f.Type)
-		}
-	}
-}
-
-// run reports whether value holds an unknown field. Given dropped, it also clears each and records its path.
-func (s *sweep) run(value reflect.Value, path *field.Path, dropped *[]string) (found bool) {
-	switch value.Kind() {
-	case reflect.Pointer:
-		return !value.IsNil() && s.run(value.Elem(), path, dropped)
-	case reflect.Slice:
-		for i := range value.Len() {
-			var at *field.Path
-			if dropped != nil {
-				at = path.Index(i)
-			}
-			found = s.run(value.Index(i), at, dropped) || found
-		}
-	case reflect.Map:
-		for _, key := range value.MapKeys() {
-			element := reflect.New(value.Type().Elem()).Elem()
-			element.Set(value.MapIndex(key))
-			if s.run(element, path.Child(key.String()), dropped) {
-				found = true
-				value.SetMapIndex(key, element)
-			}
-		}
-	case reflect.Struct:
-		for _, f := range s.fields {
-			found = f.run(value.FieldByIndex(f.index), path, dropped) || found
-		}
-	}
-	return found
-}
-
-func (f sweptField) run(value reflect.Value, path *field.Path, dropped *[]string) bool {
-	if dropped != nil {
-		path = path.Child(f.name)
-	}
-	if f.into != nil {
-		return f.into.run(value, path, dropped)
-	}
-	if value.IsZero() {
+func (r *Release) uses(obj runtime.Object, gate string) (found bool) {
+	r.unused.visit(obj, func(_ *field.Path, other string) bool {
+		found = found || other == gate
 		return false
-	}
-	if dropped != nil {
-		*dropped = append(*dropped, path.String())
-		value.SetZero()
-	}
-	return true
+	})
+	return found
 }

@@ -38,7 +38,7 @@ func (r *Release) Gates() []Gate { return slices.Clone(r.version.gates) }
 // GA is on. A name that no version knows is a mistake in the caller, and panics under test.
 func (r *Release) Enabled(gate string) bool {
 	on, known := r.enabled[gate]
-	if !known && testing.Testing() && !slices.ContainsFunc(versions, func(v *minorVersion) bool { return v.gate(gate) != nil }) {
+	if !known && testing.Testing() && !strings.Contains(gateTable, "\n"+gate+" ") {
 		panic("no Kubernetes version has a feature gate named " + gate)
 	}
 	return on
@@ -60,7 +60,7 @@ func (r *Release) setGates(options Options) error {
 		r.enabled[name] = true
 	}
 	for _, gate := range v.gates {
-		r.enabled[gate.Name] = gate.Default || !options.UpstreamDefaults && slices.Contains(v.extraGates, gate.Name)
+		r.enabled[gate.Name] = gate.Default || !options.UpstreamDefaults && slices.Contains(extraGates, gate.Name)
 	}
 	for name, stage := range stageSwitches {
 		on, set := options.FeatureGates[name]

@@ -2,7 +2,6 @@ package release
 
 import (
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,9 +23,12 @@ func TestTheHonouredGatesAreThoseThatTheSourceNames(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	routed := []string{extraAPIsGate}
+	for _, route := range gatedRoutes {
+		routed = append(routed, route.gate)
+	}
 	for _, v := range versions {
-		routed := slices.AppendSeq(slices.Collect(maps.Values(v.extraAPIs)), maps.Values(v.gatedRoutes))
-		for _, gate := range v.gates {
+		for _, gate := range v.load().gates {
 			named := slices.Contains(routed, gate.Name) || strings.Contains(source.String(), strconv.Quote(gate.Name))
 			if listed := slices.Contains(honoured, gate.Name); !gate.Locked && listed != named {
 				t.Errorf("%s: listed as honoured: %t; named in the source: %t", gate.Name, listed, named)

@@ -1,15 +1,15 @@
 // Package release says what each Kubernetes version serves: resources, fields and feature gates.
+//
+// To ask about a version, make its Release, which is cheap: New(Options{Version: "1.33"}) for Pinnace's defaults, with
+// UpstreamDefaults for those of Kubernetes. Versions lists the names. Resources and Serves say what is served, Has what
+// could be, Gates and Enabled what the gates are, and DropUnknownFields what an object would lose.
 package release
-
-//go:generate go run -C ../../tools/schemagen . -root ../.. 1.32.3
 
 import (
 	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
-	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
@@ -23,34 +23,13 @@ type Options struct {
 	UpstreamDefaults bool              // turn off the gates that only Pinnace turns on
 }
 
-// minorVersion holds the facts about one Kubernetes version.
-type minorVersion struct {
-	minor, patch int
-	gates        []Gate   // sorted by name
-	graduated    []string // gates that are gone, and whose behaviour is always on
-	extraGates   []string // on in Pinnace, off upstream
-	earlyGates   []Gate   // of later versions; Pinnace takes them already, and does not list them
-	// resources lists what each group version can serve. Only GA versions are served unasked.
-	resources map[string][]string
-	// extraAPIs are the group versions that Pinnace also serves unasked, each while its gate is on.
-	extraAPIs map[string]string
-	// gatedRoutes gives the gate that a resource.group or resource.group/subresource needs.
-	gatedRoutes map[string]string
-	// laterFields lists, by Go type, the JSON fields that only later versions have.
-	laterFields map[string][]string
-}
-
-// versions lists what Pinnace can serve. The first is the default.
-var versions = []*minorVersion{&kubernetes132}
-
-func (v *minorVersion) String() string { return "1." + strconv.Itoa(v.minor) }
-
 // Release is one cluster's Kubernetes version and gates. It never changes.
 type Release struct {
 	version *minorVersion
 	enabled map[string]bool
 	served  map[schema.GroupVersionResource]bool
-	sweeps  sync.Map // reflect.Type to *sweep, made on first use
+	unknown sweeper // of the fields that the version lacks
+	unused  sweeper // of those whose gate is off, or has no effect
 }
 
 // New checks the options and returns the release that they describe.
@@ -63,30 +42,22 @@ func New(options Options) (*Release, error) {
 	if err := errors.Join(r.setGates(options), r.setResources(options)); err != nil {
 		return nil, err
 	}
+	r.unknown.judge, r.unused.judge = r.judgeUnknown(), r.judgeUnused
 	return r, nil
-}
-
-// findVersion accepts 1.32, v1.32 and 1.32.3.
-func findVersion(name string) (*minorVersion, error) {
-	if name == "" {
-		return versions[0], nil
-	}
-	var known []string
-	for _, v := range versions {
-		if plain := strings.TrimPrefix(name, "v"); plain == v.String() || plain == fmt.Sprintf("%s.%d", v, v.patch) {
-			return v, nil
-		}
-		known = append(known, v.String())
-	}
-	return nil, fmt.Errorf("Kubernetes version %q is not supported: use %s", name, strings.Join(known, " or "))
 }
 
 // Minor is the minor version, such as 32.
 func (r *Release) Minor() int { return r.version.minor }
 
+// AtLeast reports whether the version is 1.minor or a later one. Where a gate stands for the difference, ask Enabled.
+func (r *Release) AtLeast(minor int) bool { return r.version.minor >= minor }
+
+// String names the version, as in "1.32".
+func (r *Release) String() string { return r.version.String() }
+
 // Info is the answer to /version.
 func (r *Release) Info() version.Info {
-	return version.Info{
+	info := version.Info{
 		Major:      "1",
 		Minor:      strconv.Itoa(r.version.minor),
 		GitVersion: fmt.Sprintf("v%s.%d+pinnace", r.version, r.version.patch),
@@ -94,4 +65,9 @@ func (r *Release) Info() version.Info {
 		Compiler:   runtime.Compiler,
 		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
 	}
+	if r.AtLeast(33) {
+		info.EmulationMajor, info.EmulationMinor = info.Major, info.Minor
+		info.MinCompatibilityMajor, info.MinCompatibilityMinor = info.Major, strconv.Itoa(r.version.minor-1)
+	}
+	return info
 }

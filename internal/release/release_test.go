@@ -1,6 +1,8 @@
 package release
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,8 +24,10 @@ func TestGates(t *testing.T) {
 		options Options
 		want    gates
 	}{
-		"defaults":          {Options{}, gates{"SidecarContainers": true, "ImageVolume": false, "PodLevelResources": true, "PodHostIPs": true}},
-		"upstream defaults": {Options{UpstreamDefaults: true}, gates{"SidecarContainers": true, "PodLevelResources": false}},
+		"defaults":           {Options{}, gates{"SidecarContainers": true, "ImageVolume": false, "PodLevelResources": true, "PodHostIPs": true}},
+		"an earlier version": {Options{Version: "1.31"}, gates{"InPlacePodVerticalScaling": true, "PodLevelResources": false, "JobManagedBy": false}},
+		"a later version":    {Options{Version: "v1.34"}, gates{"UserNamespacesSupport": true, "AppArmor": true, "VolumeCapacityPriority": false}},
+		"upstream defaults":  {Options{UpstreamDefaults: true}, gates{"SidecarContainers": true, "PodLevelResources": false}},
 		"a named gate beats its stage": {
 			Options{FeatureGates: gates{"AllAlpha": true, "ImageVolume": false, "AllBeta": false}},
 			gates{"MemoryQoS": true, "ImageVolume": false, "SidecarContainers": false, "AppArmor": true},
@@ -49,30 +53,40 @@ func TestMisspeltGatePanicsUnderTest(t *testing.T) {
 	r.Enabled("SidecarContainer")
 }
 
-func TestTablesNameOnlyKnownGates(t *testing.T) {
-	for _, v := range versions {
-		names := append([]string(nil), v.extraGates...)
-		for _, table := range []map[string]string{v.extraAPIs, v.gatedRoutes} {
-			for _, gate := range table {
-				names = append(names, gate)
+func TestTablesAreWellFormed(t *testing.T) {
+	cell := regexp.MustCompile(`^(-|always|early|(alpha|beta|ga|deprecated)\+?!?)$`)
+	var known []string
+	for row := range rowsOf(gateTable) {
+		if known = append(known, row[0]); len(known) == 1 {
+			if !slices.Equal(row[1:], Versions()) {
+				t.Errorf("the columns of the gates are %v", row[1:])
 			}
+		} else if len(row) != len(versions)+1 || slices.ContainsFunc(row[1:], func(c string) bool { return !cell.MatchString(c) }) {
+			t.Errorf("bad gate: %v", row)
 		}
-		for _, name := range names {
-			if v.gate(name) == nil {
-				t.Errorf("%s has no gate %s", v, name)
-			}
+	}
+	for row := range rowsOf(resourceTable) {
+		if !regexp.MustCompile(`^\S+ (\d\d)?-(\d\d)? (on|off|extra)( [a-z]+)+$`).MatchString(strings.Join(row, " ")) {
+			t.Errorf("bad resources: %v", row)
 		}
-		for _, name := range v.graduated {
-			if v.gate(name) != nil {
-				t.Errorf("%s still has the gate %s", v, name)
-			}
+	}
+	named := slices.Concat(extraGates, honoured)
+	for _, route := range gatedRoutes {
+		named = append(named, route.gate)
+	}
+	for _, f := range gatedFields {
+		named = append(named, f.gate)
+	}
+	for _, name := range named {
+		if !slices.Contains(known, name) {
+			t.Errorf("no version has a gate %s", name)
 		}
 	}
 }
 
 func TestBadOptions(t *testing.T) {
 	for want, options := range map[string]Options{
-		`"1.29" is not supported: use 1.32`:                    {Version: "1.29"},
+		`"1.29" is not supported: use one of 1.31, 1.32`:       {Version: "1.29"},
 		"unrecognized feature gate: DRAControlPlaneController": {FeatureGates: map[string]bool{"DRAControlPlaneController": true}},
 		"did you mean ImageVolume?":                            {FeatureGates: map[string]bool{"imagevolume": true}},
 		"always on":                                            {FeatureGates: map[string]bool{"PodHostIPs": true}},
@@ -100,6 +114,13 @@ func TestServes(t *testing.T) {
 		{Options{}, "pods.v1./resize", true},
 		{Options{UpstreamDefaults: true}, "pods.v1./resize", false},
 		{Options{}, claims, true},
+		{Options{Version: "1.31"}, "pods.v1./resize", false},
+		{Options{Version: "1.31"}, claims, false},
+		{Options{Version: "1.31", UpstreamDefaults: true}, "flowschemas.v1beta3.flowcontrol.apiserver.k8s.io", true},
+		{Options{Version: "1.33", UpstreamDefaults: true}, "pods.v1./resize", true},
+		{Options{Version: "1.33"}, claims, true},
+		{Options{Version: "1.34"}, claims, false},
+		{Options{Version: "1.34", UpstreamDefaults: true}, "resourceclaims.v1.resource.k8s.io", true},
 		{Options{}, "resourceclaims.v1.resource.k8s.io", false},
 		{Options{FeatureGates: map[string]bool{"DynamicResourceAllocation": false}}, claims, false},
 		{Options{UpstreamDefaults: true, FeatureGates: map[string]bool{"DynamicResourceAllocation": true}}, claims, false},

@@ -27,9 +27,15 @@ func (r *Release) Resources() []schema.GroupVersionResource {
 	})
 }
 
+// Has reports whether the version has a resource, which --runtime-config or a gate may yet have to turn on.
+func (r *Release) Has(resource schema.GroupVersionResource) bool {
+	return r.version.resources[resource.GroupVersion().String()][resource.Resource] != ""
+}
+
 func (r *Release) routeIsOpen(route string) bool {
-	gate, gated := r.version.gatedRoutes[route]
-	return !gated || r.enabled[gate]
+	return !slices.ContainsFunc(gatedRoutes, func(g gatedRoute) bool {
+		return g.route == route && (!r.enabled[g.gate] || !r.AtLeast(g.since))
+	})
 }
 
 // setResources applies --runtime-config, in which the most specific key wins. It needs the gates.
@@ -42,9 +48,8 @@ func (r *Release) setResources(options Options) error {
 	for name, resources := range r.version.resources {
 		groupVersion := schema.FromAPIVersionAndKind(name, "").GroupVersion()
 		maturity := maturityOf(groupVersion.Version)
-		byDefault := maturity == "ga" || !options.UpstreamDefaults && r.enabled[r.version.extraAPIs[name]]
-		for _, resource := range resources {
-			on := byDefault
+		for resource, served := range resources {
+			on := served == "on" || served == "extra" && !options.UpstreamDefaults && r.enabled[extraAPIsGate]
 			for _, key := range []string{"api/all", "api/" + maturity, name, name + "/" + resource} {
 				if value, set := config[key]; set {
 					on = value
@@ -103,7 +108,7 @@ func (v *minorVersion) knowsKey(key string) bool {
 		return true
 	}
 	slash := strings.LastIndex(key, "/")
-	return slash > 0 && slices.Contains(v.resources[key[:slash]], key[slash+1:])
+	return slash > 0 && v.resources[key[:slash]][key[slash+1:]] != ""
 }
 
 func (v *minorVersion) knowsGroupOf(key string) bool {

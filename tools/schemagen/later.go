@@ -34,11 +34,11 @@ func laterFieldsFile(minor string, kinds []*namedType, now *source) ([]byte, err
 	for _, caveat := range slices.Compact(c.caveats) {
 		fmt.Fprintf(&text, "//   - %s\n", caveat)
 	}
-	fmt.Fprintf(&text, "var laterFields1%s = map[string][]string{\n", minor)
+	fmt.Fprintf(&text, "func laterFields1%s() map[string][]string {\nreturn map[string][]string{\n", minor)
 	for _, name := range slices.Sorted(maps.Keys(c.later)) {
 		fmt.Fprintf(&text, "%q: %s,\n", name, strings.TrimPrefix(fmt.Sprintf("%#v", c.later[name]), "[]string"))
 	}
-	text.WriteString("}\n")
+	text.WriteString("}\n}\n")
 	return format.Source(text.Bytes())
 }
 
