@@ -19,7 +19,7 @@ var honoured = []string{
 	"RelaxedEnvironmentVariableValidation", "ReloadKubeletServerCertificateFile", "SELinuxChangePolicy",
 	"SELinuxMount", "SELinuxMountReadWriteOncePod", "SchedulerAsyncPreemption", "SchedulerQueueingHints",
 	"ServiceAccountNodeAudienceRestriction", "ServiceTrafficDistribution", "SidecarContainers",
-	"StorageVersionMigrator", "StructuredAuthenticationConfiguration", "SupplementalGroupsPolicy",
+	"StorageCapacityScoring", "StorageVersionMigrator", "StructuredAuthenticationConfiguration", "SupplementalGroupsPolicy",
 	"SystemdWatchdog", "TopologyAwareHints", "UserNamespacesSupport", "VolumeAttributesClass",
 	"VolumeCapacityPriority", "WatchList",
 }
