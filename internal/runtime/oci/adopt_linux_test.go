@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
@@ -200,7 +201,7 @@ func TestOpenSaysWhyContainersCannotRun(t *testing.T) {
 		}
 		data := filepath.Join(dir, "data")
 		must(t, syscall.Mount("overlay", data, "overlay", 0, strings.ReplaceAll("lowerdir=@/lower,upperdir=@/upper,workdir=@/work", "@", dir)))
-		defer func() { must(t, unmount(data)) }()
+		defer func() { must(t, footprint.Unmount(data)) }()
 		must(t, os.Setenv("PATH", dir))
 		_, err := Open(Config{Dir: data})
 		contains(t, err, "neither runc nor crun")

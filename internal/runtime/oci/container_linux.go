@@ -15,6 +15,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 )
 
@@ -138,7 +139,7 @@ func (n *node) release(c *container) error {
 		return nil
 	}
 	root := filepath.Join(c.bundle(), rootDir)
-	if err := errors.Join(endProcesses(c.cgroup, root), c.sandbox.leavePorch(c.id), unmount(root), unmount(filepath.Join(c.bundle(), layersDir))); err != nil {
+	if err := errors.Join(endProcesses(c.cgroup, root), c.sandbox.leavePorch(c.id), footprint.Unmount(root), footprint.Unmount(filepath.Join(c.bundle(), layersDir))); err != nil {
 		return err
 	}
 	return errors.Join(n.images.Release(c.id), os.RemoveAll(c.bundle()))

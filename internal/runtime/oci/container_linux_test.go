@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
 
@@ -269,7 +270,7 @@ func TestMounts(t *testing.T) {
 		contains(t, f.exec(c, "write /data/inner/f x"), "read-only file system")
 
 		must(t, unix.Mount("tmpfs", later, "tmpfs", 0, ""))
-		defer func() { must(t, unmount(later)) }()
+		defer func() { must(t, footprint.Unmount(later)) }()
 		must(t, os.WriteFile(filepath.Join(later, "new"), nil, 0o644))
 		equal(t, "later mount", f.exec(c, "ls /private/later", "echo -", "ls /data/later"), "-\nnew\n")
 		readOnly := runtime.Mount{HostPath: outer, ContainerPath: "/data", ReadOnly: true}

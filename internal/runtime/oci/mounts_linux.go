@@ -61,15 +61,6 @@ func mountRoot(bundle string, layers []string) error {
 	return nil
 }
 
-// unmount succeeds if nothing is mounted there.
-func unmount(target string) error {
-	err := unix.Unmount(target, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
-	if err == nil || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
-		return nil
-	}
-	return fmt.Errorf("unmount %s: %w", target, err)
-}
-
 func procMount() specs.Mount {
 	return specs.Mount{Destination: "/proc", Type: "proc", Source: "proc", Options: []string{"nosuid", "noexec", "nodev"}}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go/features"
 	"golang.org/x/sys/unix"
 
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
@@ -114,7 +115,7 @@ func (s *sandbox) leavePorch(entry string) error {
 	if _, err := os.Lstat(path); err != nil {
 		return nil
 	}
-	return cmp.Or(unmount(path), os.Remove(path))
+	return cmp.Or(footprint.Unmount(path), os.Remove(path))
 }
 
 func (s *sandbox) removePorch() (failure error) {
@@ -138,7 +139,7 @@ func (c *container) mountRoot(layers []string) error {
 	for i, layer := range layers {
 		mapped[i] = filepath.Join(view, filepath.Base(layer))
 	}
-	return errors.Join(mountRoot(c.bundle(), mapped), unmount(view))
+	return errors.Join(mountRoot(c.bundle(), mapped), footprint.Unmount(view))
 }
 
 func mountMapped(source, target, userNamespace string) error {

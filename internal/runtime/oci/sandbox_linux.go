@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
+	"github.com/pinnace-k8s/pinnace/internal/runtime/footprint"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/monitor"
 )
 
@@ -261,7 +262,7 @@ func (n *node) dismantle(s *sandbox) error {
 		}
 	}
 	pauseRoot := filepath.Join(s.dir, pauseID, monitor.BundleDir, rootDir)
-	return errors.Join(endProcesses(s.cgroup, pauseRoot), n.network.Detach(s.id), s.removePorch(), unmount(filepath.Join(s.dir, shmDir)))
+	return errors.Join(endProcesses(s.cgroup, pauseRoot), n.network.Detach(s.id), s.removePorch(), footprint.Unmount(filepath.Join(s.dir, shmDir)))
 }
 
 // discardSandbox removes a sandbox that was never complete.
