@@ -44,7 +44,12 @@ type draDriver struct{}
 
 func specFile(claim types.UID) string { return "/var/run/cdi/" + string(claim) + ".json" }
 
-func (draDriver) PrepareResourceClaims(_ context.Context, claims []*resourcev1.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
+func (draDriver) PrepareResourceClaims(ctx context.Context, claims []*resourcev1.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
+	if exists("/control/hang") {
+		log.Println("hanging")
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	results := map[types.UID]kubeletplugin.PrepareResult{}
 	for _, claim := range claims {
 		devices, err := prepare(claim)

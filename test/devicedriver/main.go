@@ -1,7 +1,8 @@
 // Devicedriver is the driver that the node's tests run as a pod. With the argument "v1" or "v1beta1" it is a DRA driver
 // that speaks only that version, and with "plugin" a device plugin. It prints each call that it gets.
 //
-// Files in /control steer it: while "refuse" exists it prepares nothing, and while "sick" does, a device is unhealthy.
+// Files in /control steer it: with "refuse" it prepares nothing, with "hang" it does not answer, and with "sick" a
+// device is unhealthy.
 package main
 
 import (

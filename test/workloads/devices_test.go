@@ -189,6 +189,33 @@ func checkTemplates(t *testing.T, c client.Interface, isPinnace bool) {
 	})
 }
 
+// hardClaim cannot be met, which only a search through billions of sets of devices would show.
+func hardClaim() (*v1beta1.ResourceSlice, v1beta1.ResourceClaimSpec) {
+	slice := &v1beta1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: v1beta1.ResourceSliceSpec{
+		Driver: "gpu.example", NodeName: "a", Pool: v1beta1.ResourcePool{Name: "a", ResourceSliceCount: 1},
+	}}
+	for i := range int64(62) {
+		slice.Spec.Devices = append(slice.Spec.Devices, v1beta1.Device{Name: fmt.Sprint("d", i), Basic: &v1beta1.BasicDevice{
+			Attributes: map[v1beta1.QualifiedName]v1beta1.DeviceAttribute{"numa": {IntValue: new(i % 2)}},
+		}})
+	}
+	spec := gpusClaim(32)
+	spec.Devices.Constraints = []v1beta1.DeviceConstraint{{MatchAttribute: new(v1beta1.FullyQualifiedName("gpu.example/numa"))}}
+	return slice, spec
+}
+
+func TestEndlessSearchForDevicesIsCutShort(t *testing.T) {
+	t.Parallel()
+	c := startAllocating(t).Client()
+	slice, spec := hardClaim()
+	addDefaultAccount(t, c)
+	addNodeWith(t, c, slice)
+	store(t, c, client.DeviceClasses, &v1beta1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: spec.Devices.Requests[0].DeviceClassName}})
+	store(t, c, client.ResourceClaims, &v1beta1.ResourceClaim{ObjectMeta: inDefault("hard"), Spec: spec})
+	store(t, c, client.Pods, podWithClaims("hard", corev1.PodResourceClaim{Name: "gpus", ResourceClaimName: new("hard")}))
+	awaitEventAbout(t, c, "hard", "FailedScheduling", "timed out trying to allocate devices")
+}
+
 func TestClaimsVanishFromAPodWithoutTheGate(t *testing.T) {
 	t.Parallel()
 	c := startBare(t, cluster.Config{Release: release.Options{UpstreamDefaults: true}})
