@@ -23,6 +23,7 @@ import (
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/webhook"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/pinnace-k8s/pinnace/internal/auth/bootstraptoken"
 	"github.com/pinnace-k8s/pinnace/internal/auth/serviceaccount"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
 )
@@ -64,7 +65,7 @@ func NewAuthenticator(ctx context.Context, env Env, o AuthenticationOptions, own
 	if err != nil {
 		return nil, err
 	}
-	ways = append(ways, x509request.NewDynamic(trusting(a.ClientCAs), x509request.CommonNameUserConversion), bearertoken.New(a.Tokens), websocket.NewProtocolAuthenticator(a.Tokens))
+	ways = append(ways, x509request.NewDynamic(trusting(a.ClientCAs), unlessRemoved(ctx, env.Client)), bearertoken.New(a.Tokens), websocket.NewProtocolAuthenticator(a.Tokens))
 	a.credentials = group.NewAuthenticatedGroupAdder(union.New(ways...))
 	return a, nil
 }
@@ -79,6 +80,7 @@ func (a *Authenticator) setUpTokens(ctx context.Context, env Env, o Authenticati
 		ways = append(ways, authenticator.WrapAudienceAgnosticToken(a.audiences, listed))
 	}
 	ways = append(ways, accounts, authenticator.WrapAudienceAgnosticToken(a.audiences, authenticator.TokenFunc(accounts.AuthenticateLegacy)))
+	ways = append(ways, authenticator.WrapAudienceAgnosticToken(a.audiences, bootstraptoken.Authenticator(env.Client)))
 	if o.ConfigFile != "" {
 		config := &configured{env: env, reserved: append([]string{serviceaccount.LegacyIssuer}, accounts.Issuers...), anonymousFlag: o.Anonymous != nil}
 		if err := follow(ctx, env.Log, "--authentication-config", o.ConfigFile, func(text []byte) error { return config.apply(ctx, text) }); err != nil {

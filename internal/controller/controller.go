@@ -18,6 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/client/metrics"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/membership"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
@@ -53,6 +54,8 @@ type Options struct {
 	NodeMonitorGracePeriod time.Duration
 	// ClusterCIDRs are the ranges, one for each IP family, that nodes get their pod CIDRs from. Nil means 10.244.0.0/16.
 	ClusterCIDRs []netip.Prefix
+	// Machines are what nodes on other machines are told. Nil means that none can reach the cluster.
+	Machines *membership.Settings
 	// TerminatedPodThreshold is how many finished pods are kept. Zero means 12500, and less than zero all.
 	TerminatedPodThreshold int
 	// Autoscaler tunes HorizontalPodAutoscalers.

@@ -55,6 +55,15 @@ func (d Dir) Log() string { return d.join("pinnace.log") }
 // PKI is the folder of keys and certificates.
 func (d Dir) PKI() string { return d.join("pki") }
 
+// Membership holds the credentials of a node that has joined another machine's cluster.
+func (d Dir) Membership() string { return filepath.Join(d.PKI(), "membership.json") }
+
+// Joined reports whether the folder is such a node's.
+func (d Dir) Joined() bool {
+	_, err := os.Stat(d.Membership())
+	return err == nil
+}
+
 // Store is the file that holds the cluster's objects.
 func (d Dir) Store() string { return d.join("store.db") }
 

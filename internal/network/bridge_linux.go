@@ -21,8 +21,9 @@ const (
 
 // A Network is the pod network of one node.
 type Network struct {
-	name     string
-	podRange netip.Prefix
+	name      string
+	podRange  netip.Prefix
+	placement Placement
 
 	mu        sync.Mutex
 	addresses pool
@@ -35,6 +36,8 @@ type Network struct {
 	unwritten, unswept map[Frontend]bool
 
 	wantedFilter, writtenFilter *Filter
+	// These are the peers that may send through the tunnel.
+	wantedPeers, writtenPeers []Peer
 }
 
 // New takes a name of up to 15 characters that no other node on the machine has.
@@ -60,6 +63,9 @@ func (n *Network) subnet() (netip.Prefix, []string, error) {
 	claims, err := hostClaims()
 	if err != nil {
 		return netip.Prefix{}, nil, fmt.Errorf("list the host's routes: %w", err)
+	}
+	if n.placement.Subnet.IsValid() {
+		return n.placedSubnet(claims)
 	}
 	for _, c := range claims {
 		if c.link != n.name || c.prefix.IsSingleIP() {
@@ -168,13 +174,19 @@ func (n *Network) ensureForwarding() error {
 func (n *Network) raiseBridge(subnet netip.Prefix) (netlink.Link, error) {
 	gateway := subnet.Addr().Next()
 	attributes := netlink.NewLinkAttrs()
-	attributes.Name, attributes.HardwareAddr, attributes.MTU = n.name, hardwareAddress(gateway), outboundMTU()
+	attributes.Name, attributes.HardwareAddr, attributes.MTU = n.name, hardwareAddress(gateway), n.podMTU()
 	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attributes}); err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, err
 	}
 	bridge, err := netlink.LinkByName(n.name)
 	if err != nil {
 		return nil, err
+	}
+	if n.placement.Address.IsValid() { // The bridge may date from when the node was on its own.
+		if err := netlink.LinkSetMTU(bridge, attributes.MTU); err != nil {
+			return nil, err
+		}
+		bridge.Attrs().MTU = attributes.MTU
 	}
 	// A pod could otherwise offer itself to the host as an IPv6 router. The kernel may lack IPv6.
 	_ = turnOn("ipv6/conf/" + n.name + "/disable_ipv6")
@@ -202,7 +214,7 @@ func turnOn(sysctl string) error {
 	return os.WriteFile(file, []byte("1"), 0)
 }
 
-// Remove deletes the bridge, the links on it and the tables, as far as they exist.
+// Remove deletes the bridge, the links on it, the tunnel and the tables, as far as they exist.
 func (n *Network) Remove() error {
 	links, err := consistently(netlink.LinkList)
 	if i := slices.IndexFunc(links, func(link netlink.Link) bool { return link.Attrs().Name == n.name }); i >= 0 {
@@ -213,7 +225,7 @@ func (n *Network) Remove() error {
 		}
 		err = errors.Join(err, deleteLink(n.name))
 	}
-	return errors.Join(err, deleteTable(n.name))
+	return errors.Join(err, deleteLink(n.tunnelName()), deleteTable(n.name))
 }
 
 func deleteLink(name string) error {

@@ -87,7 +87,7 @@ func (n *Network) writeRules() error {
 	if exists := hasTable(tx.table); !exists || n.written == nil {
 		_, err := os.Stat(sysctlDir + bridgeNetfilter)
 		tx.resetTable(exists, n.layout, err == nil)
-		n.written, n.writtenFilter = map[Frontend]Route{}, &Filter{}
+		n.written, n.writtenFilter, n.writtenPeers = map[Frontend]Route{}, &Filter{}, nil
 		for frontend := range n.wanted {
 			n.unwritten[frontend] = true
 		}
@@ -114,6 +114,10 @@ func (n *Network) writeRules() error {
 		tx.replaceFilter(n.writtenFilter, n.wantedFilter, n.layout.subnet)
 		tx.blockIPv6(!n.wantedFilter.empty())
 		n.writtenFilter = n.wantedFilter
+	}
+	if !slices.Equal(n.writtenPeers, n.wantedPeers) {
+		tx.guardTunnel(n.wantedPeers)
+		n.writtenPeers = n.wantedPeers
 	}
 	if err := tx.commit(); err != nil {
 		n.written = nil

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -29,6 +30,7 @@ const maxTransaction = 256 << 20
 type layout struct {
 	subnet       netip.Prefix
 	serviceRange netip.Prefix // zero if the node serves none
+	podRange     netip.Prefix // of all machines; zero for a node on its own
 }
 
 func table(name string) *nftables.Table {
@@ -118,7 +120,7 @@ func (tx *transaction) resetTable(exists bool, l layout, bridgeIsFiltered bool) 
 	}
 	tx.addDispatch(l)
 	tx.addRefusal(l)
-	tx.addMasquerade(l.subnet, bridgeIsFiltered)
+	tx.addMasquerade(l.subnet, cmp.Or(l.podRange, l.subnet), bridgeIsFiltered)
 }
 
 // addDispatch sends each new connection to the chain of its frontend.
@@ -161,7 +163,7 @@ func (tx *transaction) addRefusal(l layout) {
 }
 
 // addMasquerade gives the node's address to connections whose answers would otherwise not pass through it.
-func (tx *transaction) addMasquerade(subnet netip.Prefix, bridgeIsFiltered bool) {
+func (tx *transaction) addMasquerade(subnet, allPods netip.Prefix, bridgeIsFiltered bool) {
 	var pairs []nftables.SetElement
 	for address := subnet.Addr().Next().Next(); subnet.Contains(address); address = address.Next() {
 		pairs = append(pairs, nftables.SetElement{Key: slices.Repeat(address.AsSlice(), 2)})
@@ -170,7 +172,7 @@ func (tx *transaction) addMasquerade(subnet netip.Prefix, bridgeIsFiltered bool)
 
 	chain := tx.hook("postrouting", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
 	masquerade, redirected := clause{&expr.Masq{}}, tracked(expr.CtKeySTATUS, statusDNAT)
-	tx.rule(chain, inRange(source, subnet), outOfRange(destination, subnet), outOfRange(destination, multicastAndBroadcast()), masquerade)
+	tx.rule(chain, inRange(source, subnet), outOfRange(destination, allPods), outOfRange(destination, multicastAndBroadcast()), masquerade)
 	tx.rule(chain, redirected, clause{loadAddress(source, first), loadAddress(destination, second)}, inSet(hairpinSet), masquerade)
 	tx.rule(chain, redirected, verdict(expr.VerdictJump, tx.conn.AddChain(tx.chain(hideClientsChain)).Name))
 	if !bridgeIsFiltered {

@@ -12,9 +12,14 @@ import (
 
 // WatchTables implements Forwarder.
 func (n *Network) WatchTables(ctx context.Context, deleted func()) error {
-	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{Groups: 1 << (unix.NFNLGRP_NFTABLES - 1)})
+	return watch(ctx, unix.NETLINK_NETFILTER, 1<<(unix.NFNLGRP_NFTABLES-1), deleted, deletesTable)
+}
+
+// watch reports the kernel's announcements that matter, and any that were missed.
+func watch(ctx context.Context, family int, groups uint32, report func(), matters func(netlink.Message) bool) error {
+	conn, err := netlink.Dial(family, &netlink.Config{Groups: groups})
 	if err != nil {
-		return fmt.Errorf("watch nftables: %w", err)
+		return fmt.Errorf("watch the host's network: %w", err)
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
 	go func() {
@@ -24,8 +29,8 @@ func (n *Network) WatchTables(ctx context.Context, deleted func()) error {
 			if err != nil && !missed {
 				return
 			}
-			if missed || slices.ContainsFunc(messages, deletesTable) {
-				deleted()
+			if missed || slices.ContainsFunc(messages, matters) {
+				report()
 			}
 		}
 	}()

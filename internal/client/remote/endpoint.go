@@ -21,6 +21,8 @@ type endpoint struct {
 	resource client.Resource
 	rest     *rest.RESTClient
 	types    *runtime.Scheme // nil if its objects are unstructured
+	// namespace and selector narrow its lists and watches.
+	namespace, selector string
 }
 
 func (c *connection) endpoint(r client.Resource) (e *endpoint, err error) {
@@ -29,7 +31,7 @@ func (c *connection) endpoint(r client.Resource) (e *endpoint, err error) {
 	if e = c.endpoints[r]; e != nil {
 		return e, nil
 	}
-	e = &endpoint{resource: r}
+	e = &endpoint{resource: r, selector: c.selectors[r]}
 	config := dynamic.ConfigFor(c.config)
 	if ownTypes().Recognizes(r.GroupVersionKind()) {
 		e.types, config.NegotiatedSerializer = ownTypes(), serializer.NewCodecFactory(ownTypes()).WithoutConversion()
@@ -56,7 +58,8 @@ func (e *endpoint) request(verb, namespace string) *rest.Request {
 }
 
 func (e *endpoint) collection(options metav1.ListOptions) *rest.Request {
-	return e.request(http.MethodGet, "").SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	options.FieldSelector = e.selector
+	return e.request(http.MethodGet, e.namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // list never accepts a cached answer, which might lack a write that has returned.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -16,7 +17,7 @@ import (
 // The pause before a mirror lists again starts short, and doubles while its watches keep ending early.
 const (
 	shortestPause = 50 * time.Millisecond
-	longestPause  = 10 * time.Second
+	longestPause  = 3 * time.Second
 )
 
 // running returns the resource's mirror, or nil if nothing has asked for one.
@@ -59,23 +60,32 @@ func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 // follow keeps a mirror current. It gives up if the first list fails, or if the resource goes away and nobody is
 // subscribed; the next read then starts anew.
 func (c *connection) follow(e *endpoint, m *mirror) {
-	quiet := klog.Logger{}
-	ctx := klog.NewContext(c.ctx, quiet)
-	source := plainListWatch{&cache.ListWatch{ListWithContextFunc: e.list, WatchFuncWithContext: e.watch}}
-	reflector := cache.NewReflectorWithOptions(source, nil, m, cache.ReflectorOptions{Name: e.resource.Resource, Logger: &quiet})
 	retire := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.mirrors, e.resource)
 	}
+	feed(c.ctx, e, m, func(err error) bool {
+		stopped := c.ctx.Err() != nil
+		return (stopped || !isClosed(m.filled) || apierrors.IsNotFound(err)) && m.end(cmp.Or(c.ctx.Err(), err), !stopped, retire)
+	})
+}
+
+// feed lists and watches into a mirror, again and again until done is content with why the last round ended.
+func feed(ctx context.Context, e *endpoint, m *mirror, done func(error) bool) {
+	quiet := klog.Logger{}
+	ctx = klog.NewContext(ctx, quiet)
+	source := plainListWatch{&cache.ListWatch{ListWithContextFunc: e.list, WatchFuncWithContext: e.watch}}
+	reflector := cache.NewReflectorWithOptions(source, nil, m, cache.ReflectorOptions{
+		Name: e.resource.Resource, Logger: &quiet, Backoff: &wait.Backoff{Duration: shortestPause, Factor: 2, Steps: 10, Cap: longestPause},
+	})
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := reflector.ListAndWatchWithContext(ctx)
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 			err = status
 		}
-		stopped := ctx.Err() != nil
-		if (stopped || !isClosed(m.filled) || apierrors.IsNotFound(err)) && m.end(cmp.Or(ctx.Err(), err), !stopped, retire) {
+		if done(err) {
 			return
 		}
 		if time.Since(began) > longestPause {

@@ -27,6 +27,8 @@ type connection struct {
 	ctx    context.Context
 	config *rest.Config
 	http   *http.Client
+	// selectors narrow what is mirrored of some resources, by field. They are set before the first request.
+	selectors map[client.Resource]string
 
 	mu        sync.Mutex
 	endpoints map[client.Resource]*endpoint
@@ -41,6 +43,14 @@ type remoteClient struct {
 // New returns a client whose mirrors run until ctx ends. All reads use the credentials in config. So do writes,
 // except those of a client from As, for which these credentials must be allowed to impersonate.
 func New(ctx context.Context, config *rest.Config) (client.Interface, error) {
+	c, err := connect(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &remoteClient{connection: c}, nil
+}
+
+func connect(ctx context.Context, config *rest.Config) (*connection, error) {
 	config = rest.CopyConfig(config)
 	if config.QPS == 0 {
 		config.QPS = -1 // client-go's default of five requests a second would starve a controller
@@ -52,9 +62,10 @@ func New(ctx context.Context, config *rest.Config) (client.Interface, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connection to %s: %w", config.Host, err)
 	}
-	return &remoteClient{connection: &connection{
-		ctx: ctx, config: config, http: httpClient, endpoints: map[client.Resource]*endpoint{}, mirrors: map[client.Resource]*mirror{},
-	}}, nil
+	return &connection{
+		ctx: ctx, config: config, http: httpClient, selectors: map[client.Resource]string{},
+		endpoints: map[client.Resource]*endpoint{}, mirrors: map[client.Resource]*mirror{},
+	}, nil
 }
 
 func (c *remoteClient) As(identity client.Identity) client.Interface {
@@ -66,6 +77,10 @@ func (c *connection) Get(ctx context.Context, r client.Resource, namespace, name
 	if err != nil {
 		return nil, err
 	}
+	return m.find(r, namespace, name)
+}
+
+func (m *mirror) find(r client.Resource, namespace, name string) (client.Object, error) {
 	if obj := m.get(keyOf(r, namespace, name)); obj != nil {
 		return obj, nil
 	}

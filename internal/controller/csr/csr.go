@@ -32,6 +32,9 @@ func define(job, alias string, sync func(context.Context, controller.Env, *signi
 	return controller.Definition{
 		Name: "certificatesigningrequest-" + job + "-controller", Aliases: []string{alias}, ServiceAccount: "certificate-controller",
 		Start: func(ctx context.Context, env controller.Env) error {
+			if job == "approving" { // One at a time, so that two machines cannot be given one name.
+				env.Options.Workers = map[string]int{client.CertificateSigningRequests.Kind: 1}
+			}
 			loop := controller.NewLoop(env, client.CertificateSigningRequests, func(ctx context.Context, csr *signingRequest) (time.Time, error) {
 				return sync(ctx, env, csr)
 			})
@@ -95,8 +98,13 @@ func approve(ctx context.Context, env controller.Env, csr *signingRequest) (neve
 		if allowed, err := senderMayCreate(ctx, env, csr, right.subresource); err != nil {
 			return never, err
 		} else if allowed {
-			approved := withCondition(csr, certificatesv1.CertificateApproved, "AutoApproved", "Auto approving "+right.whose+"kubelet client certificate after SubjectAccessReview.")
-			_, err = client.CertificateSigningRequests.On(env.Client).UpdateSubresource(ctx, "approval", approved)
+			verdict := withCondition(csr, certificatesv1.CertificateApproved, "AutoApproved", "Auto approving "+right.whose+"kubelet client certificate after SubjectAccessReview.")
+			if objection, err := nameInUse(ctx, env.Client, csr, request); err != nil {
+				return never, err
+			} else if objection != "" {
+				verdict = withCondition(csr, certificatesv1.CertificateDenied, "NodeNameInUse", objection)
+			}
+			_, err = client.CertificateSigningRequests.On(env.Client).UpdateSubresource(ctx, "approval", verdict)
 			return never, controller.IgnoreNotFound(err)
 		}
 	}

@@ -16,8 +16,10 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/garbagecollector"
 	"github.com/pinnace-k8s/pinnace/internal/controller/horizontalscaling"
 	"github.com/pinnace-k8s/pinnace/internal/controller/job"
+	"github.com/pinnace-k8s/pinnace/internal/controller/jointoken"
 	"github.com/pinnace-k8s/pinnace/internal/controller/legacytoken"
 	"github.com/pinnace-k8s/pinnace/internal/controller/localprovisioner"
+	"github.com/pinnace-k8s/pinnace/internal/controller/machines"
 	"github.com/pinnace-k8s/pinnace/internal/controller/namespace"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodeipam"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
@@ -45,6 +47,9 @@ var controllers = []controller.Definition{
 	csr.Approving,
 	csr.Signing,
 	csr.Cleaner,
+	jointoken.Signer,
+	jointoken.Cleaner,
+	machines.Definition,
 	clusterroleaggregation.Definition,
 	nodelifecycle.Definition,
 	namespace.Definition,
@@ -80,7 +85,6 @@ var controllers = []controller.Definition{
 
 // lacking are the controllers of Kubernetes that Pinnace does not have, each with its older name, if any.
 var lacking = []controller.Definition{
-	{Name: "bootstrap-signer-controller", Aliases: []string{"bootstrapsigner"}},
 	{Name: "cloud-node-lifecycle-controller", Aliases: []string{"cloud-node-lifecycle"}},
 	{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
@@ -90,7 +94,6 @@ var lacking = []controller.Definition{
 	{Name: "service-lb-controller", Aliases: []string{"service"}},
 	{Name: "storage-version-migrator-controller"},
 	{Name: "storageversion-garbage-collector-controller", Aliases: []string{"storage-version-gc"}},
-	{Name: "token-cleaner-controller", Aliases: []string{"tokencleaner"}},
 	{Name: "ttl-controller", Aliases: []string{"ttl"}},
 	{Name: "volumeattributesclass-protection-controller"},
 }

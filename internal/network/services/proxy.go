@@ -75,19 +75,23 @@ func ownerOf(resource client.Resource, obj client.Object) owner {
 	return owner{resource.Kind, obj.GetNamespace(), obj.GetName()}
 }
 
-// existing puts load balancers that have their address first, so that they keep it, and then goes by age.
+// ByPrecedence sorts load balancers that have their address first, so that they keep it, and then goes by age.
+func ByPrecedence(services []*corev1.Service) []*corev1.Service {
+	slices.SortStableFunc(services, func(a, b *corev1.Service) int {
+		if more := min(len(b.Status.LoadBalancer.Ingress), 1) - min(len(a.Status.LoadBalancer.Ingress), 1); more != 0 {
+			return more
+		}
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	return services
+}
+
 func (p *proxy) existing(ctx context.Context) (owners []owner, err error) {
 	services, err := client.Services.On(p.Client).List(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(services, func(a, b *corev1.Service) int {
-		if more := len(b.Status.LoadBalancer.Ingress) - len(a.Status.LoadBalancer.Ingress); more != 0 {
-			return more
-		}
-		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
-	})
-	for _, service := range services {
+	for _, service := range ByPrecedence(services) {
 		owners = append(owners, ownerOf(client.Services.Resource, service))
 	}
 	pods, err := client.Pods.On(p.Client).Lookup(ctx, client.PodsByNode, p.Node.Name)
@@ -181,7 +185,7 @@ func (p *proxy) sync(ctx context.Context, o owner) error {
 		warnings = append(warnings, warning{"FailedToStartServiceHealthcheck", checkErr.Error()})
 	}
 	p.warn(o, obj, warnings)
-	if service, is := obj.(*corev1.Service); is && err == nil && balanced(service) {
+	if service, is := obj.(*corev1.Service); is && err == nil && Balanced(service) && !p.Node.OneOfSeveral {
 		err = p.publishBalancer(ctx, o, service)
 	}
 	return errors.Join(err, checkErr)

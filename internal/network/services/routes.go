@@ -22,8 +22,10 @@ type Node struct {
 	Name   string
 	IP     netip.Addr
 	Subnet netip.Prefix // of its pods
-	// API is where the API server listens for pods.
+	// API is where the API server listens for pods. Zero means at the endpoints of its Service.
 	API netip.AddrPort
+	// OneOfSeveral leaves it to a controller to publish the addresses of load balancers.
+	OneOfSeveral bool
 
 	zone string
 }
@@ -52,8 +54,8 @@ func proxied(service *corev1.Service) bool {
 	return len(onlyIPv4(service.Spec.ClusterIPs...)) > 0 && !metav1.HasLabel(service.ObjectMeta, otherProxyLabel)
 }
 
-// balanced reports whether the node is the Service's load balancer.
-func balanced(service *corev1.Service) bool {
+// Balanced reports whether the node is the Service's load balancer.
+func Balanced(service *corev1.Service) bool {
 	return proxied(service) && service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil
 }
 
@@ -71,7 +73,7 @@ func (n Node) planService(service *corev1.Service, endpointSlices []*discoveryv1
 		if len(all) == 0 { // The zone's endpoints may lack this port.
 			all = backends(endpointSlices, port, "")
 		}
-		if service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes" {
+		if service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes" && n.API.IsValid() {
 			all = []netip.AddrPort{n.API}
 		}
 		p.routes = append(p.routes, n.portRoutes(service, port, all, local)...)
@@ -84,7 +86,7 @@ func (n Node) shortfalls(service *corev1.Service) (found []string) {
 	if slices.ContainsFunc(slices.Concat(spec.ClusterIPs, spec.ExternalIPs), func(ip string) bool { return strings.Contains(ip, ":") }) {
 		found = append(found, "This node forwards only IPv4, so nothing answers on the Service's IPv6 addresses")
 	}
-	if balanced(service) && spec.LoadBalancerIP != "" && spec.LoadBalancerIP != n.IP.String() {
+	if Balanced(service) && spec.LoadBalancerIP != "" && spec.LoadBalancerIP != n.IP.String() {
 		found = append(found, "The load balancer has the node's address and not loadBalancerIP; put that address in externalIPs")
 	}
 	return found
@@ -130,7 +132,7 @@ func affinity(service *corev1.Service) time.Duration {
 }
 
 func (n Node) balancerAddresses(service *corev1.Service) (addresses []netip.Addr) {
-	if balanced(service) {
+	if Balanced(service) {
 		return []netip.Addr{n.IP}
 	}
 	for _, ingress := range service.Status.LoadBalancer.Ingress {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/pinnace-k8s/pinnace/internal/durable"
+	"github.com/pinnace-k8s/pinnace/internal/network"
 )
 
 // DefaultEndpoint is where containerd listens unless it is told otherwise.
@@ -40,6 +41,8 @@ type Config struct {
 	Endpoint string
 	// PodRange is where the node finds a free subnet for its pods.
 	PodRange netip.Prefix
+	// Placement is set if the node is one of several machines.
+	Placement network.Placement
 	// Warn receives sentences for the user, about what hinders pods without stopping them.
 	Warn func(message string)
 }

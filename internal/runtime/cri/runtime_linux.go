@@ -87,6 +87,7 @@ func newNode(ctx context.Context, config Config) (n *node, err error) {
 		return nil, err
 	}
 	n.network = network.New(n.name, config.PodRange)
+	n.network.Place(config.Placement)
 	n.open, n.stop = context.WithCancel(context.Background())
 	return n, nil
 }
@@ -131,6 +132,8 @@ func (n *node) Version() string { return n.version.RuntimeVersion }
 func (n *node) PodSubnet() netip.Prefix { return n.subnet }
 
 func (n *node) Forwarder() network.Forwarder { return n.network }
+
+func (n *node) Router() network.Router { return n.network }
 
 func (n *node) Watch(changed func(runtime.Sandbox, string)) {
 	n.mu.Lock()

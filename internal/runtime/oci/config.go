@@ -19,6 +19,8 @@ type Runtime interface {
 	PodSubnet() netip.Prefix
 	// Forwarder programs the node's nftables table.
 	Forwarder() network.Forwarder
+	// Router programs its routes to other machines.
+	Router() network.Router
 }
 
 // Config configures the runtime.
@@ -27,6 +29,8 @@ type Config struct {
 	Dir string
 	// PodRange is where the node finds a free subnet for its pods. Zero means 10.244.0.0/16.
 	PodRange netip.Prefix
+	// Placement is set if the node is one of several machines.
+	Placement network.Placement
 	// Registries says how images are pulled.
 	Registries image.Registries
 	// Version is what the node reports as the runtime's version.

@@ -79,6 +79,7 @@ func Open(config Config) (Runtime, error) {
 	if n.podUsersError = sync.OnceValue(n.checkPodUsers); userns.Nested() {
 		n.findDelegation()
 	}
+	n.network.Place(config.Placement)
 	var warnings []string
 	if n.subnet, warnings, err = n.network.Up(); err != nil {
 		return nil, err
@@ -129,6 +130,8 @@ func (n *node) Version() string { return n.config.Version }
 func (n *node) PodSubnet() netip.Prefix { return n.subnet }
 
 func (n *node) Forwarder() network.Forwarder { return n.network }
+
+func (n *node) Router() network.Router { return n.network }
 
 func (n *node) Watch(changed func(runtime.Sandbox, string)) {
 	n.mu.Lock()
