@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-race test-endurance test-reference lint cross bench clean
+.PHONY: build demo test test-clients test-cgroup2 test-race test-endurance test-reference lint cross bench clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -27,6 +27,10 @@ test: build bin/kubectl $(RUNC)
 test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
 	go -C examples/operator test ./...
+
+# The runtime on cgroup v2, in an emulated machine.
+test-cgroup2: $(RUNC)
+	test/cgroup2/run
 
 # The library under the race detector, which needs cgo and so compiles everything once more.
 test-race:
