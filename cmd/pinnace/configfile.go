@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // applyConfigFile sets each flag that a file names and the command line does not.
-func applyConfigFile(flags *pflag.FlagSet, path string) error {
+func applyConfigFile(cmd *cobra.Command, path string) error {
+	flags := cmd.Flags()
 	data, err := manifest.ReadText(path)
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
@@ -23,7 +25,7 @@ func applyConfigFile(flags *pflag.FlagSet, path string) error {
 	for name, value := range settings {
 		flag := flagNamed(flags, name)
 		if flag == nil || flag.Name == "config" {
-			return fmt.Errorf("%s:%d: %q is no setting: use the names that `pinnace up --help` lists", path, value.Line, name)
+			return fmt.Errorf("%s:%d: %q is no setting: use the names that `%s --help` lists", path, value.Line, name, cmd.CommandPath())
 		}
 		if flag.Changed || value.Tag == "!!null" {
 			continue

@@ -24,7 +24,7 @@ var parentWaits = isDetached()
 
 func isDetached() bool { return os.Getenv(detachedVariable) != "" }
 
-func detach(out io.Writer, dir datadir.Dir) error {
+func detach(out io.Writer, dir datadir.Dir, args []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func detach(out io.Writer, dir datadir.Dir) error {
 		return err
 	}
 	defer log.Close()
-	server := exec.Command(self, os.Args[1:]...)
+	server := exec.Command(self, args...)
 	server.Env, server.Stderr, server.SysProcAttr = append(os.Environ(), detachedVariable+"=1"), log, ownSession()
 	pipe, err := server.StdoutPipe()
 	if err != nil {

@@ -34,13 +34,18 @@ func downCommand() *cobra.Command {
 
 func resetCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "reset", Short: "Stop the cluster, and delete its data, images and keys", Args: cobra.NoArgs,
+		Use: "reset", Short: "Stop the cluster, or take a joined node out of it, and delete the data, images and keys", Args: cobra.NoArgs,
 		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
 			return stopCluster(cmd.Context(), cmd.OutOrStdout(), dir, func() error {
+				what := "cluster"
+				if dir.Joined() {
+					what = "node"
+					leave(cmd.Context(), cmd.OutOrStdout(), dir)
+				}
 				if err := dir.Remove(); err != nil {
 					return err
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "The cluster in %s is deleted.\n", dir)
+				fmt.Fprintf(cmd.OutOrStdout(), "The %s in %s is deleted.\n", what, dir)
 				return nil
 			})
 		}),

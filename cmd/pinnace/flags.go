@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -19,10 +18,7 @@ import (
 // upFlags are the flags of up. Most write straight into the cluster's config.
 type upFlags struct {
 	cluster.Config
-	kubelet       kubeletFlags
-	detach        bool
-	configFile    string
-	logLevel      string
+	processFlags
 	featureGates  []string
 	runtimeConfig []string
 	serviceCIDRs  []string
@@ -34,14 +30,11 @@ type upFlags struct {
 
 func (f *upFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.detach, "detach", "d", false, "run in the background, and return once the cluster is ready")
-	flags.StringVar(&f.configFile, "config", "", "a YAML `file` with values for these flags, by name; the command line wins")
-	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.processFlags.register(flags)
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
 	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, cri for containerd, or none for no node")
 	flags.StringVar(&f.RegistryConfig, "registry-config", "", "a `file` of mirrors, CAs and logins for image registries")
-	f.kubelet.register(flags)
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
 	flags.StringSliceVar(&f.simCapacity, "sim-capacity", nil, "resources of each simulated node, such as cpu=4,memory=16Gi,example.com/gpu=2")
 	flags.StringSliceVar(&f.SimShape.Zones, "sim-zones", nil, "zones that are dealt out to the simulated nodes in turn")
@@ -60,6 +53,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	registerAuthenticationFlags(flags, &f.Authentication)
 	registerAuthorizationFlags(flags, &f.Authorization)
 	flags.StringVar(&f.clusterCIDR, "cluster-cidr", "10.244.0.0/16", "the range of pod addresses")
+	flags.StringVar(&f.PodNetwork, "pod-network", "vxlan", "how pods reach those of other machines: vxlan, or direct for plain routes within a subnet")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cluster-ip-range", []string{"10.96.0.0/16"}, "the range of cluster IPs; give one of each family for dual stack")
 	flags.Var(&f.NodePorts, "service-node-port-range", "the range of node ports (default 30000-32767)")
 	registerOperationFlags(flags, &f.Config)
@@ -74,38 +68,38 @@ func (f *upFlags) register(cmd *cobra.Command) {
 }
 
 // complete parses the flags that the config does not take as they are.
-func (f *upFlags) complete() (level slog.Level, err error) {
-	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
-		return level, fmt.Errorf("--log-level %s is unknown: choose debug, info, warn or error", f.logLevel)
+func (f *upFlags) complete() (err error) {
+	if f.Log, err = f.logger(); err != nil {
+		return err
 	}
 	f.Release.FeatureGates = map[string]bool{}
 	for name, value := range pairs(f.featureGates) {
 		if f.Release.FeatureGates[name], err = strconv.ParseBool(value); err != nil {
-			return level, fmt.Errorf("--feature-gates: %s needs a value: write %[1]s=true or %[1]s=false", name)
+			return fmt.Errorf("--feature-gates: %s needs a value: write %[1]s=true or %[1]s=false", name)
 		}
 	}
 	f.Release.RuntimeConfig = pairs(f.runtimeConfig)
 	for _, text := range f.serviceCIDRs {
 		cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
-			return level, fmt.Errorf("--service-cluster-ip-range: %q is no range: give one such as 10.96.0.0/16", text)
+			return fmt.Errorf("--service-cluster-ip-range: %q is no range: give one such as 10.96.0.0/16", text)
 		}
 		f.ServiceCIDRs = append(f.ServiceCIDRs, cidr)
 	}
 	if f.ClusterCIDR, err = netip.ParsePrefix(f.clusterCIDR); err != nil {
-		return level, fmt.Errorf("--cluster-cidr: %q is no range: give one such as 10.244.0.0/16", f.clusterCIDR)
+		return fmt.Errorf("--cluster-cidr: %q is no range: give one such as 10.244.0.0/16", f.clusterCIDR)
 	}
 	if f.SimShape.GPUs, err = parseGPUs(f.simGPUs); err != nil {
-		return level, err
+		return err
 	}
 	f.SimShape.Labels, f.SimShape.Capacity = pairs(f.simLabels), corev1.ResourceList{}
 	for name, value := range pairs(f.simCapacity) {
 		if f.SimShape.Capacity[corev1.ResourceName(name)], err = resource.ParseQuantity(value); err != nil {
-			return level, fmt.Errorf("--sim-capacity: %s needs an amount: write %[1]s=4 or %[1]s=16Gi", name)
+			return fmt.Errorf("--sim-capacity: %s needs an amount: write %[1]s=4 or %[1]s=16Gi", name)
 		}
 	}
 	if f.Settings, err = f.kubelet.load(); err != nil {
-		return level, err
+		return err
 	}
 	for name, on := range f.Settings.FeatureGates {
 		if _, given := f.Release.FeatureGates[name]; !given {
@@ -115,7 +109,7 @@ func (f *upFlags) complete() (level slog.Level, err error) {
 	if f.Controllers == nil {
 		f.Controllers = []string{} // none, where nil would mean all
 	}
-	return level, nil
+	return nil
 }
 
 // shownFlags gives every flag's value. Secrets are passed in files, so none is among them.

@@ -25,6 +25,8 @@ func main() {
 	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
 	root.AddCommand(
 		upCommand(),
+		joinCommand(),
+		tokenCommand(),
 		downCommand(),
 		resetCommand(),
 		statusCommand(),

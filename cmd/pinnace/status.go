@@ -32,11 +32,15 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if pid == 0 {
-				return fmt.Errorf("the cluster in %s is not running: start it with `pinnace up --dir %s`", dir, shellQuote(string(dir)))
+			what, starter, part, report := "cluster", "up", "API", printStatus
+			if dir.Joined() {
+				what, starter, part, report = "node", "join", "node", printMemberStatus
 			}
-			if err := printStatus(cmd, dir, pid); err != nil {
-				return fmt.Errorf("process %d holds %s, but its API is not ready: %w", pid, dir, err)
+			if pid == 0 {
+				return fmt.Errorf("the %s in %s is not running: start it with `pinnace %s --dir %s`", what, dir, starter, shellQuote(string(dir)))
+			}
+			if err := report(cmd, dir, pid); err != nil {
+				return fmt.Errorf("process %d holds %s, but its %s is not ready: %w", pid, dir, part, err)
 			}
 			return nil
 		}),

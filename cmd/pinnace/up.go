@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
@@ -29,27 +27,22 @@ func upCommand() *cobra.Command {
 		Long: "Start a cluster, and write its kubeconfig and pid into its folder.\n\n" +
 			"Ctrl-C and `pinnace down` stop the pods and the server. SIGTERM stops only the server, and the next\n" +
 			"`pinnace up` adopts the running containers.",
-		Args: cobra.NoArgs,
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			if flags.configFile == "" {
-				return nil
-			}
-			return applyConfigFile(cmd.Flags(), flags.configFile)
-		},
+		Args:    cobra.NoArgs,
+		PreRunE: flags.readConfigFile,
 		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-			level, err := flags.complete()
-			if err != nil {
+			if err := flags.complete(); err != nil {
 				return err
+			}
+			if dir.Joined() {
+				return fmt.Errorf("%s belongs to a node of another machine's cluster: start it with `pinnace join`, or choose another folder with --dir", dir)
 			}
 			if err := dir.Create(); err != nil {
 				return err
 			}
 			if flags.detach && !isDetached() {
-				return detach(cmd.OutOrStdout(), dir)
+				return detach(cmd.OutOrStdout(), dir, os.Args[1:])
 			}
 			flags.Dir, flags.Flags = dir, shownFlags(cmd.Flags())
-			flags.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-			klog.SetSlogLogger(flags.Log) // this process is ours, unlike one that imports Pinnace
 			return up(cmd.Context(), cmd.OutOrStdout(), flags.Config)
 		}),
 	}
@@ -60,19 +53,26 @@ func upCommand() *cobra.Command {
 // folderLock is never released, so that whoever gets the lock next knows that this process has ended.
 var folderLock func() error //nolint:unused // it only keeps the lock's file from being collected
 
-func up(ctx context.Context, out io.Writer, config cluster.Config) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	dir := config.Dir
+// holdFolder writes the pid file, which the caller removes when it ends.
+func holdFolder(dir datadir.Dir) error {
 	unlock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
 	folderLock = unlock
-	defer os.Remove(dir.PID())
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}
+	return nil
+}
+
+func up(ctx context.Context, out io.Writer, config cluster.Config) (err error) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if err := holdFolder(config.Dir); err != nil {
+		return err
+	}
+	defer os.Remove(config.Dir.PID())
 	if err := goRootless(&config); err != nil {
 		return err
 	}
@@ -95,16 +95,27 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) error {
 				return err
 			}
 		case received := <-signals:
-			config.ServiceManager.Stopping()
-			if received == os.Interrupt {
-				config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
-				patience, stop := signal.NotifyContext(ctx, os.Interrupt)
-				running.StopPods(patience)
-				stop()
-			}
-			return running.Close()
+			return stop(ctx, running, config, received)
 		}
 	}
+}
+
+// A podRunner is a server or a joined node.
+type podRunner interface {
+	StopPods(ctx context.Context)
+	Close() error
+}
+
+// stop ends the pods too, if the signal is an interrupt.
+func stop(ctx context.Context, running podRunner, config cluster.Config, received os.Signal) error {
+	config.ServiceManager.Stopping()
+	if received == os.Interrupt {
+		config.Log.Info("stopping; interrupt again to skip the pods' grace periods")
+		patience, release := signal.NotifyContext(ctx, os.Interrupt)
+		running.StopPods(patience)
+		release()
+	}
+	return running.Close()
 }
 
 func start(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
@@ -148,11 +159,14 @@ func announce(ctx context.Context, out io.Writer, running *cluster.Cluster, conf
 		fmt.Fprintf(out, "  note:  %s\n", note)
 	}
 	fmt.Fprintf(out, "Point kubectl at it:\n  export KUBECONFIG=%s\n", shellQuote(config.Dir.Kubeconfig()))
+	fmt.Fprint(out, howToStop(config.Dir))
+}
+
+func howToStop(dir datadir.Dir) string {
 	if isDetached() {
-		fmt.Fprintf(out, "Stop it:\n  pinnace down --dir %s\n", shellQuote(string(config.Dir)))
-	} else {
-		fmt.Fprintln(out, "Ctrl-C stops it.")
+		return fmt.Sprintf("Stop it:\n  pinnace down --dir %s\n", shellQuote(string(dir)))
 	}
+	return "Ctrl-C stops it.\n"
 }
 
 func shellQuote(path string) string {

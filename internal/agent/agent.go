@@ -40,6 +40,8 @@ type Config struct {
 	Traces   trace.TracerProvider // nil means none
 	Machines []Machine
 	Pages    map[string]http.Handler // further routes of every node, by path
+	// Annotations are set on real nodes. An empty value removes one.
+	Annotations map[string]string
 }
 
 // Agent runs any number of nodes on one subscription for each resource.

@@ -36,7 +36,8 @@ func (n *node) register(ctx context.Context) error {
 		for key, value := range n.labels(n.machine.Describe(ctx, existing)) {
 			metav1.SetMetaDataLabel(&labelled.ObjectMeta, key, value)
 		}
-		if !maps.Equal(labelled.Labels, existing.Labels) {
+		annotate(labelled, n.annotations())
+		if !maps.Equal(labelled.Labels, existing.Labels) || !maps.Equal(labelled.Annotations, existing.Annotations) {
 			if _, err := nodes.Update(ctx, labelled); err != nil {
 				return err
 			}
@@ -63,14 +64,11 @@ func (n *node) registerLate(ctx context.Context) error {
 
 func (n *node) create(ctx context.Context) error {
 	described := n.machine.Describe(ctx, nil)
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-		Name: n.name, Labels: n.labels(described),
-		Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
-	}}
+	node := newNodeObject(n.name, n.labels(described), n.settings)
+	annotate(node, n.annotations())
 	if described.PodCIDR != "" {
 		node.Spec.PodCIDR, node.Spec.PodCIDRs = described.PodCIDR, []string{described.PodCIDR}
 	}
-	n.applySettings(node)
 	node.Status = n.status(corev1.NodeStatus{}, described)
 	if _, err := client.Nodes.On(n.client).Create(ctx, node); err != nil {
 		return err

@@ -13,16 +13,36 @@ import (
 // uninitializedTaint keeps pods away until a cloud controller manager has seen the node.
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// applySettings gives a new Node what the settings say, and others may change afterwards.
-func (n *node) applySettings(node *corev1.Node) {
-	node.Spec.ProviderID, node.Spec.Taints = n.settings.ProviderID, slices.Clone(n.settings.RegisterWithTaints)
-	if n.settings.CloudProvider != nodeconfig.ExternalCloud {
-		return
+// newNodeObject has what the settings say, and others may change afterwards.
+func newNodeObject(name string, labels map[string]string, settings *nodeconfig.Settings) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: name, Labels: labels, Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+	}}
+	node.Spec.ProviderID, node.Spec.Taints = settings.ProviderID, slices.Clone(settings.RegisterWithTaints)
+	if settings.CloudProvider != nodeconfig.ExternalCloud {
+		return node
 	}
 	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: uninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
-	if n.settings.NodeIP.IsValid() {
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, "alpha.kubernetes.io/provided-node-ip", n.settings.NodeIP.String())
+	if settings.NodeIP.IsValid() {
+		node.Annotations["alpha.kubernetes.io/provided-node-ip"] = settings.NodeIP.String()
 	}
+	return node
+}
+
+// annotate removes the annotations whose value is empty.
+func annotate(node *corev1.Node, annotations map[string]string) {
+	for key, value := range annotations {
+		if delete(node.Annotations, key); value != "" {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
+		}
+	}
+}
+
+func (n *node) annotations() map[string]string {
+	if n.instant {
+		return nil
+	}
+	return n.agent.Annotations
 }
 
 // addresses leaves the last word to a cloud controller manager, if there is one.

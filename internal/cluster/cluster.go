@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/auth/serviceaccount"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/join"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
@@ -46,6 +48,8 @@ type Cluster struct {
 
 	keys
 	listener   net.Listener
+	advertised netip.AddrPort // where other machines reach the API; zero if none can
+	link       *join.Link     // to the servers, in a Member
 	admin      pki.Credentials
 	clientCAs  []byte
 	tokens     *serviceaccount.Tokens
@@ -91,14 +95,12 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 	if config.Intercept != nil {
 		c.api.Authorized = []apiserver.Filter{config.Intercept}
 	}
-	c.close = sync.OnceValue(c.stop)
-	defer context.AfterFunc(ctx, cancel)()
-
 	// What is most likely to fail comes first, before anything is written.
-	for _, step := range []func(context.Context) error{
+	err = c.run(ctx, life,
 		c.readManifests,
 		c.readRegistries,
 		c.listen,
+		c.findAddress,
 		c.openAudit,
 		c.openState,
 		c.setUpAccess,
@@ -109,6 +111,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.startAggregation,
 		c.serveResourceMetrics,
 		c.bootstrap,
+		c.admitMachines,
 		c.startFairness,
 		c.startScheduler,
 		c.serveCustomResources,
@@ -118,12 +121,23 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.feedWatchdog,
 		c.serve,
 		c.applyManifests,
-	} {
-		if err := errors.Join(step(life), ctx.Err()); err != nil {
-			return nil, errors.Join(err, c.Close())
-		}
+	)
+	if err != nil {
+		return nil, err
 	}
 	return c, nil
+}
+
+// run takes the steps of a start, whose work lasts as long as life. If one fails, or ctx ends, it undoes them.
+func (c *Cluster) run(ctx, life context.Context, steps ...func(context.Context) error) error {
+	c.close = sync.OnceValue(c.stop)
+	defer context.AfterFunc(ctx, c.cancel)()
+	for _, step := range steps {
+		if err := errors.Join(step(life), ctx.Err()); err != nil {
+			return errors.Join(err, c.Close())
+		}
+	}
+	return nil
 }
 
 // onClose adds to what Close does once all queues have stopped. The last one added runs first.

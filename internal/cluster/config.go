@@ -19,6 +19,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/membership"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
@@ -63,6 +64,8 @@ type Config struct {
 	SimShape simulated.Shape
 	// ClusterCIDR is the range of pod addresses. Empty means 10.244.0.0/16.
 	ClusterCIDR netip.Prefix
+	// PodNetwork carries pods' packets between machines: "vxlan" or "direct". Empty means vxlan.
+	PodNetwork string
 	// Controllers selects controllers and the scheduler, as --controllers does. Nil means all.
 	Controllers []string
 	// ControllerOptions tune the controllers. Their ClusterCIDRs come from ClusterCIDR.
@@ -114,6 +117,7 @@ func (c Config) withDefaults() Config {
 	c.Runtime = cmp.Or(c.Runtime, RuntimeNone)
 	c.Settings = c.Settings.OrDefault()
 	c.ClusterCIDR = cmp.Or(c.ClusterCIDR, netip.MustParsePrefix("10.244.0.0/16"))
+	c.PodNetwork = cmp.Or(c.PodNetwork, membership.VXLAN)
 	c.NodePorts = cmp.Or(c.NodePorts, utilnet.PortRange{Base: 30000, Size: 2768})
 	c.EventTTL = cmp.Or(c.EventTTL, time.Hour)
 	if len(c.ServiceCIDRs) == 0 {
@@ -136,6 +140,9 @@ func (c *Config) settings() (kinds.Settings, error) {
 	}
 	if c.Runtime != RuntimeAuto && c.Runtime != RuntimeOCI && c.Runtime != RuntimeCRI && c.Runtime != RuntimeNone {
 		return settings, fmt.Errorf("--runtime %s is not available: choose %s, %s, %s or %s", c.Runtime, RuntimeAuto, RuntimeOCI, RuntimeCRI, RuntimeNone)
+	}
+	if c.PodNetwork != membership.VXLAN && c.PodNetwork != membership.Direct {
+		return settings, fmt.Errorf("--pod-network %s is not available: choose %s or %s", c.PodNetwork, membership.VXLAN, membership.Direct)
 	}
 	if c.EventTTL < 0 {
 		return settings, fmt.Errorf("--event-ttl %s is negative: give a duration such as 1h", c.EventTTL)

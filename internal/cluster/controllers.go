@@ -32,7 +32,14 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 
 // storageClasses gives the built-in class to a cluster that can provide its volumes.
 func (c *Cluster) storageClasses() []bootstrap.Object {
-	if c.config.Runtime == RuntimeNone && c.config.SimNodes == 0 || !manager.Enabled(c.config.Controllers, localprovisioner.Definition.Name) {
+	if !c.hasOwnNodes() {
+		return nil
+	}
+	return c.localClass()
+}
+
+func (c *Cluster) localClass() []bootstrap.Object {
+	if !manager.Enabled(c.config.Controllers, localprovisioner.Definition.Name) {
 		return nil
 	}
 	return []bootstrap.Object{{Resource: client.StorageClasses.Resource, Wanted: localvolume.Class()}}
@@ -40,7 +47,7 @@ func (c *Cluster) storageClasses() []bootstrap.Object {
 
 func (c *Cluster) startControllers(ctx context.Context) error {
 	options := c.config.ControllerOptions
-	options.ClusterCIDRs = []netip.Prefix{c.config.ClusterCIDR}
+	options.ClusterCIDRs, options.Machines = []netip.Prefix{c.config.ClusterCIDR}, c.machineSettings()
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
 		Schemas: c.servedKinds(), Metrics: c.Metrics(),

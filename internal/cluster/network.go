@@ -23,7 +23,7 @@ const (
 // pods find the API and the name server.
 func (c *Cluster) startServices(ctx context.Context, forwarder network.Forwarder, node *host.Config) error {
 	config := services.Config{
-		Node:      services.Node{Name: node.Name, IP: node.IP, Subnet: node.PodCIDR, API: c.nodes.podAPI},
+		Node:      services.Node{Name: node.Name, IP: node.IP, Subnet: node.PodCIDR, API: c.nodes.podAPI, OneOfSeveral: c.nodes.placement.Address.IsValid()},
 		Forwarder: forwarder, Client: node.Client, Queues: c.queues, Clock: c.config.Clock, Log: c.log,
 	}
 	if node.API = c.nodes.podAPI; c.serviceIP().Is4() {

@@ -18,6 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/host"
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/network"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cri"
 )
 
@@ -40,6 +41,9 @@ type nodes struct {
 	podAPI   netip.AddrPort
 	bridge   net.Listener
 	tearDown bool
+
+	placement network.Placement
+	moved     chan struct{} // in a Member, receives when the machine has lost the placement's address
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {
@@ -78,6 +82,10 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 
 // openHost makes this machine a node.
 func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
+	name := cmp.Or(c.config.Settings.NodeName, HostNodeName())
+	if err := c.placeNode(ctx, name); err != nil {
+		return nil, err
+	}
 	runtime, err := c.openRuntime(ctx)
 	if err != nil {
 		return nil, err
@@ -87,7 +95,7 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 	if err := c.listenForPods(gateway); err != nil {
 		return nil, err
 	}
-	name, ip := cmp.Or(c.config.Settings.NodeName, hostNodeName()), cmp.Or(c.config.Settings.NodeIP, gateway)
+	ip := cmp.Or(c.config.Settings.NodeIP, c.nodes.placement.Address, gateway)
 	if c.nodes.hostClient, err = c.followStaticPods(ctx, name); err != nil {
 		return nil, err
 	}
@@ -98,6 +106,9 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 	if err := c.startServices(ctx, runtime.Forwarder(), &config); err != nil {
 		return nil, err
 	}
+	if err := c.routeToPeers(ctx, name, runtime); err != nil {
+		return nil, err
+	}
 	machine, err := host.New(config)
 	if err == nil {
 		c.nodes.hostName, c.nodes.hostIP = name, ip
@@ -106,6 +117,9 @@ func (c *Cluster) openHost(ctx context.Context) (agent.Machine, error) {
 }
 
 func (c *Cluster) listenForPods(gateway netip.Addr) (err error) {
+	if c.link != nil {
+		return nil // They go to the servers.
+	}
 	main := c.address()
 	if main.Addr().IsUnspecified() && c.config.Rootless.Socket == nil {
 		c.nodes.podAPI = netip.AddrPortFrom(gateway, main.Port())
@@ -126,8 +140,8 @@ func (c *Cluster) listenForPods(gateway netip.Addr) (err error) {
 	return fmt.Errorf("cannot serve the API to pods: %w; stop the program that listens there, or choose another port with --listen", err)
 }
 
-// hostNodeName is the host's name, as with the kubelet, if a node can have that name.
-func hostNodeName() string {
+// HostNodeName is the host's name, as with the kubelet, if a node can have that name.
+func HostNodeName() string {
 	name, _ := os.Hostname()
 	name = strings.ToLower(name)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(validation.IsValidLabelValue(name)) > 0 {

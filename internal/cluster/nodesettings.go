@@ -61,15 +61,16 @@ func (c *Cluster) startAgent(ctx context.Context, config agent.Config) (err erro
 		c.onClose(tracer.Close)
 		config.Traces = tracer.Provider()
 	}
+	authorities, certificate := c.nodeCredentials(name)
 	api, err := server.Listen(server.Config{
 		Node: name, IP: c.nodes.hostIP, Settings: settings, Client: c.client, Release: c.release, Log: c.log,
-		ClientCAs: c.clientCAs, Certificate: c.authority.ServingCertificates([]string{name, "localhost"}),
+		ClientCAs: authorities, Certificate: certificate,
 	})
 	if err != nil {
 		return err
 	}
 	c.onClose(api.Close)
-	config.Client, config.Port = c.nodes.hostClient, api.Port()
+	config.Client, config.Port, config.Annotations = c.nodes.hostClient, api.Port(), c.nodeAnnotations()
 	if c.nodes.agent, err = agent.Start(ctx, config); err == nil {
 		api.Serve(ctx, c.nodes.agent.Handler(name))
 	}

@@ -47,7 +47,7 @@ func (c *Cluster) openRuntime(ctx context.Context) (oci.Runtime, error) {
 func (c *Cluster) chosenRuntime(ctx context.Context, warn func(string)) (oci.Runtime, error) {
 	dir, stated := c.config.Dir.Node(), c.config.Settings.Stated("containerRuntimeEndpoint")
 	if c.config.Runtime == RuntimeCRI {
-		config := cri.Config{Dir: dir, PodRange: c.config.ClusterCIDR, Warn: warn}
+		config := cri.Config{Dir: dir, PodRange: c.config.ClusterCIDR, Placement: c.nodes.placement, Warn: warn}
 		if stated {
 			config.Endpoint = c.config.Settings.ContainerRuntimeEndpoint
 		}
@@ -60,7 +60,7 @@ func (c *Cluster) chosenRuntime(ctx context.Context, warn func(string)) (oci.Run
 		return nil, err
 	}
 	return oci.Open(oci.Config{
-		Dir: dir, PodRange: c.config.ClusterCIDR, Registries: c.registries, Warn: warn,
+		Dir: dir, PodRange: c.config.ClusterCIDR, Placement: c.nodes.placement, Registries: c.registries, Warn: warn,
 		Version: strings.TrimPrefix(c.release.Info().GitVersion, "v"),
 	})
 }

@@ -137,12 +137,11 @@ func (c *Cluster) servedNames() []string {
 	return names
 }
 
-// addProxies does not verify the certificates of pods or remote kubelets, and by default neither does Kubernetes.
+// addProxies does not verify the certificates of pods, and neither does Kubernetes.
 func (c *Cluster) addProxies() {
-	identity := c.authority.ClientCertificate("kube-apiserver-kubelet-client")
 	p := &proxy.Proxy{
 		Client: c.client, Registry: c.registry, Release: c.release, Local: c.nodes.handler,
-		Kubelets:  c.newTransport(&tls.Config{InsecureSkipVerify: true, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity() }}),
+		Kubelets:  c.nodeTransports(),
 		Workloads: c.newTransport(&tls.Config{InsecureSkipVerify: true}),
 	}
 	c.proxy = p

@@ -19,10 +19,10 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client/metrics"
 )
 
-// serveResourceMetrics serves metrics.k8s.io if the cluster has nodes of its own, and lets all who may view pods read it.
-// The role's name is not metrics-server's, so that it can be installed beside it.
+// serveResourceMetrics serves metrics.k8s.io if the cluster has nodes or may get some, and lets all who may view pods
+// read it. The role's name is not metrics-server's, so that it can be installed beside it.
 func (c *Cluster) serveResourceMetrics(context.Context) error {
-	if c.config.Runtime == RuntimeNone && c.config.SimNodes == 0 {
+	if !c.hasOwnNodes() && !c.advertised.IsValid() {
 		return nil
 	}
 	source := resourcemetrics.Source{Client: c.client, AgentOf: func(ctx context.Context, node string) (http.Handler, error) {

@@ -64,6 +64,12 @@ func (d Dir) Joined() bool {
 	return err == nil
 }
 
+// HasServer reports whether a server has run in the folder.
+func (d Dir) HasServer() bool {
+	_, err := os.Stat(d.Kubeconfig())
+	return err == nil && !d.Joined()
+}
+
 // Store is the file that holds the cluster's objects.
 func (d Dir) Store() string { return d.join("store.db") }
 

@@ -20,19 +20,25 @@ import (
 )
 
 // newAuthenticator lets in a caller with no credentials if the settings say so, but never one with wrong ones.
-func (g *guard) newAuthenticator() (_ authenticator.Request, err error) {
+func (g *guard) newAuthenticator() (authenticator.Request, error) {
 	settings, authorities := g.Settings.Authentication, g.ClientCAs
-	file := settings.X509.ClientCAFile
-	if file != "" {
-		if authorities, err = manifest.ReadText(file); err != nil {
+	if file := settings.X509.ClientCAFile; file != "" {
+		text, err := manifest.ReadText(file)
+		if err != nil {
 			return nil, fmt.Errorf("authentication.x509.clientCAFile: %w", err)
 		}
+		if !x509.NewCertPool().AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("authentication.x509.clientCAFile: %s holds no certificate in PEM", file)
+		}
+		authorities = func() []byte { return text }
 	}
-	trust := x509request.DefaultVerifyOptions()
-	if trust.Roots = x509.NewCertPool(); !trust.Roots.AppendCertsFromPEM(authorities) && file != "" {
-		return nil, fmt.Errorf("authentication.x509.clientCAFile: %s holds no certificate in PEM", file)
+	trust := func() (x509.VerifyOptions, bool) { // A joined node's authorities can change while it runs.
+		options := x509request.DefaultVerifyOptions()
+		options.Roots = x509.NewCertPool()
+		options.Roots.AppendCertsFromPEM(authorities())
+		return options, true
 	}
-	ways := []authenticator.Request{x509request.New(trust, x509request.CommonNameUserConversion)}
+	ways := []authenticator.Request{x509request.NewDynamic(trust, x509request.CommonNameUserConversion)}
 	if *settings.Webhook.Enabled {
 		// Failures are not cached, so that strangers cannot fill the cache.
 		ways = append(ways, bearertoken.New(cache.New(authenticator.TokenFunc(g.reviewToken), false, settings.Webhook.CacheTTL.Duration, 0)))

@@ -27,7 +27,7 @@ type Config struct {
 	Release  *release.Release
 	Log      *slog.Logger
 	// ClientCAs, in PEM, and Certificate are used unless the settings name files.
-	ClientCAs   []byte
+	ClientCAs   func() []byte
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 }
 

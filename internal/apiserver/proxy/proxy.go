@@ -34,8 +34,10 @@ type Proxy struct {
 	Release  *release.Release
 	// Local returns the agent of a node that runs in this process, or nil.
 	Local func(node string) http.Handler
-	// Kubelets reaches the agents of other nodes, and Workloads reaches pods, without credentials.
-	Kubelets, Workloads http.RoundTripper
+	// Kubelets gives the way to the agent of another node.
+	Kubelets func(node *corev1.Node) http.RoundTripper
+	// Workloads reaches pods, without credentials.
+	Workloads http.RoundTripper
 }
 
 // Pod serves pods/proxy.
@@ -113,7 +115,7 @@ func (p *Proxy) Node(w http.ResponseWriter, r *http.Request, t registry.Target, 
 		}
 	}
 	if toAgent {
-		forward(w, r, location("https", host, kubeletPort(node)), path, p.Kubelets)
+		forward(w, r, location("https", host, kubeletPort(node)), path, p.Kubelets(node))
 	} else {
 		forward(w, r, location(scheme, host, port), path, p.Workloads)
 	}
@@ -145,7 +147,7 @@ func (p *Proxy) AgentOf(ctx context.Context, name string) (http.Handler, error) 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		target := location("https", host, kubeletPort(node))
 		target.Path, target.RawQuery = r.URL.Path, r.URL.RawQuery
-		utilproxy.NewUpgradeAwareHandler(target, p.Kubelets, false, false, responder{}).ServeHTTP(w, r)
+		utilproxy.NewUpgradeAwareHandler(target, p.Kubelets(node), false, false, responder{}).ServeHTTP(w, r)
 	}), nil
 }
 
