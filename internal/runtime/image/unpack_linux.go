@@ -161,7 +161,13 @@ func isWhiteout(info fs.FileInfo) bool {
 	return info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0
 }
 
-func makeOpaque(dir string) error { return unix.Lsetxattr(dir, opaqueXattr(), []byte("y"), 0) }
+func makeOpaque(dir string) error {
+	err := unix.Lsetxattr(dir, opaqueXattr(), []byte("y"), 0)
+	if errors.Is(err, unix.ENOTSUP) {
+		return fmt.Errorf("this file system cannot keep the attribute %s: choose a --dir on ext4, XFS or Btrfs", opaqueXattr())
+	}
+	return err
+}
 
 // whiteOut hides a file of the layers below. It never hides one of the same layer.
 func whiteOut(file string) error {

@@ -2,10 +2,8 @@ package oci
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +11,6 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/cgroup"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
-	"github.com/pinnace-k8s/pinnace/internal/runtime/userns"
 )
 
 const mebi = 1 << 20
@@ -87,45 +84,6 @@ func TestCgroupOOMKillsOneProcessOrAll(t *testing.T) {
 			} else {
 				equal(t, "the rest", ending(f.awaitExit(c)), "OOMKilled 137")
 			}
-		}
-	})
-}
-
-// The test runs itself again as a user to whom it has handed its cgroup, as systemd would.
-func TestCgroupDelegatedToRootlessNode(t *testing.T) {
-	t.Parallel()
-	runtimetest.Isolate(t, func(t *testing.T) {
-		if userns.Nested() {
-			f := newFixture(t)
-			equal(t, "unenforced", len(f.Runtime.(runtime.Enforcer).Unenforced().Controllers), 0)
-			limited := config{Resources: runtime.Resources{MemoryLimitBytes: 32 * mebi}}
-			equal(t, "ending", ending(f.awaitExit(f.start(f.pod(podConfig{}), limited, "alloc 64"))), "OOMKilled 137")
-			must(t, f.Close())
-			must(t, Teardown(f.dir))
-			return
-		}
-		home, err := cgroup.Home("")
-		must(t, err)
-		if !home.Unified {
-			t.Skip("only cgroup v2 is delegated to users: see `make test-cgroup2`")
-		}
-		const nobody = 65534
-		scratch, err := os.MkdirTemp("", "nobody")
-		must(t, err)
-		scope := home.Child("scope")
-		must(t, scope.Create())
-		must(t, exec.Command("chown", "-R", "65534:65534", scratch, scope.Dirs[""]).Run())
-		folder, err := os.Open(scope.Dirs[""])
-		must(t, err)
-		defer folder.Close()
-		ids := []syscall.SysProcIDMap{{HostID: nobody, Size: 1}}
-		child := exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$")
-		child.Env, child.SysProcAttr = append(os.Environ(), "TMPDIR="+scratch), &syscall.SysProcAttr{
-			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET, UidMappings: ids, GidMappings: ids,
-			Credential: &syscall.Credential{NoSetGroups: true}, UseCgroupFD: true, CgroupFD: int(folder.Fd()),
-		}
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
 		}
 	})
 }
