@@ -8,133 +8,132 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/pinnace-k8s/pinnace/internal/codec"
 )
 
-// Document is one object and where it came from.
-type Document struct {
-	Object *unstructured.Unstructured
-	File   string
-	Line   int
+// Fault is a file, or one document of it, that could not be read.
+type Fault struct {
+	File string
+	Line int // 0 if it concerns the whole file
+	Err  error
 }
 
-// Place is the document's file and line.
-func (d Document) Place() string { return fmt.Sprintf("%s:%d", d.File, d.Line) }
+func (f Fault) Error() string {
+	if f.Line == 0 {
+		return f.Err.Error()
+	}
+	return fmt.Sprintf("%s:%d: %v", f.File, f.Line, f.Err)
+}
+
+func (f Fault) Unwrap() error { return f.Err }
 
 // Read returns the objects in files, and in the .yaml, .yml and .json files below folders. In a folder, it
 // passes over documents that are not meant as Kubernetes objects, such as a chart's values.
 func Read(paths []string) ([]Document, error) {
 	var documents []Document
-	var faults []error
-	for _, root := range paths {
-		// The final separator makes the walk follow a root that is a link to a folder.
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			root += string(filepath.Separator)
+	var errs []error
+	for _, path := range paths {
+		found, faults := ReadPath(path)
+		documents = append(documents, found...)
+		for _, fault := range faults {
+			errs = append(errs, fault)
 		}
-		faults = append(faults, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			named := path == root
-			switch {
-			case err != nil:
-				return err
-			case !named && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
-				return fs.SkipDir
-			case entry.IsDir() || !named && !isManifestName(entry.Name()):
-				return nil
-			}
-			found, err := readFile(path, !named)
-			documents, faults = append(documents, found...), append(faults, err)
-			return nil
-		}))
 	}
-	return documents, errors.Join(faults...)
+	return documents, errors.Join(errs...)
 }
 
-func isManifestName(name string) bool {
+// ReadPath is Read for one file or folder, with each fault by itself.
+func ReadPath(root string) ([]Document, []Fault) {
+	// The final separator makes the walk follow a root that is a link to a folder.
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator)
+	}
+	var parts []part
+	var faults []Fault
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // it returns no error
+		named := path == root
+		switch {
+		case err != nil:
+		case !named && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
+			return fs.SkipDir
+		case !entry.IsDir() && (named || IsManifestName(entry.Name())):
+			var text []byte
+			text, err = ReadText(path)
+			parts = append(parts, split(text, path, !named)...)
+		}
+		if err != nil {
+			faults = append(faults, Fault{File: path, Err: err})
+		}
+		return nil
+	})
+	documents, broken := parseAll(parts)
+	return documents, append(faults, broken...)
+}
+
+// Parse returns the objects in a text that Text has prepared. The name stands for the file.
+func Parse(name string, text []byte) ([]Document, []Fault) { return parseAll(split(text, name, false)) }
+
+func parseAll(parts []part) (documents []Document, faults []Fault) {
+	const batchSize = 64
+	results := make([]contents, len(parts)/batchSize+1)
+	var parsers errgroup.Group
+	parsers.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range results {
+		parsers.Go(func() error {
+			for _, p := range parts[i*batchSize : min((i+1)*batchSize, len(parts))] {
+				results[i].addPart(p)
+			}
+			return nil
+		})
+	}
+	_ = parsers.Wait() // none fails
+	for _, result := range results {
+		documents, faults = append(documents, result.documents...), append(faults, result.faults...)
+	}
+	return documents, faults
+}
+
+// IsManifestName says whether a file of this name is read when it is found in a folder.
+func IsManifestName(name string) bool {
 	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-// ReadText returns a file as UTF-8 with plain line ends, whatever its byte order mark says.
+// ReadText returns the Text of a file.
 func ReadText(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	if data, err = Text(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+	return data, nil
 }
 
-func readFile(path string, skipForeign bool) ([]Document, error) {
-	data, err := ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	var documents []Document
-	var faults []error
-	for _, part := range split(data) {
-		at := Document{File: path, Line: part.line}
-		content, err := part.parse()
-		if err == nil {
-			documents, err = collect(documents, at, content, skipForeign)
-		}
-		if err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", at.Place(), err))
-		}
-	}
-	return documents, errors.Join(faults...)
-}
-
-// collect adds an object, or the items of a list.
-func collect(documents []Document, at Document, content any, skipForeign bool) (_ []Document, err error) {
-	fields, _ := content.(map[string]any)
-	at.Object = &unstructured.Unstructured{Object: fields}
-	apiVersion, kind := at.Object.GetAPIVersion(), at.Object.GetKind()
-	items, hasItems := fields["items"]
+// Text turns UTF-8 or UTF-16, with or without a byte order mark, into UTF-8 with plain line ends.
+func Text(data []byte) ([]byte, error) {
+	unmarked := encoding.Nop
 	switch {
-	case content == nil || skipForeign && (kind == "" && at.Object.GetName() == "" || strings.HasPrefix(apiVersion, "kustomize.config.k8s.io/")):
-		return documents, nil
-	case apiVersion == "" || kind == "":
-		return documents, errors.New("this is no Kubernetes object: it needs apiVersion and kind")
-	case !hasItems || !strings.HasSuffix(kind, "List"):
-		return append(documents, at), nil
+	case len(data) < 2:
+	case data[0] != 0 && data[1] == 0:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case data[0] == 0 && data[1] != 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	list, _ := items.([]any)
-	for _, item := range list {
-		// The API server leaves the type out of the items of a list such as PodList.
-		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil {
-			fields["apiVersion"], fields["kind"] = apiVersion, strings.TrimSuffix(kind, "List")
-		}
-		if documents, err = collect(documents, at, item, false); err != nil {
-			return documents, err
-		}
-	}
-	return documents, nil
-}
-
-// part is the text of one document.
-type part struct {
-	text []byte
-	line int
-}
-
-func (p part) parse() (content any, err error) {
-	if _, err := codec.DecodeJSON(p.text, &content, false); err == nil {
-		return content, nil
-	}
-	data, _, err := codec.YAMLToJSON(p.text, false)
+	data, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
 	if err != nil {
-		// Parsed again at its place, so that the error counts lines from the top of the file.
-		_, _, err = codec.YAMLToJSON(append(bytes.Repeat([]byte("\n"), p.line-1), p.text...), false)
 		return nil, err
 	}
-	_, err = codec.DecodeJSON(data, &content, false)
-	return content, err
+	data = bytes.TrimSuffix(data, []byte("\x1a")) // DOS's end of file, which copy leaves behind
+	if bytes.IndexByte(data, '\r') < 0 {
+		return data, nil
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }

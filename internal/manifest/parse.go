@@ -1,0 +1,105 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/pinnace-k8s/pinnace/internal/codec"
+)
+
+// plainDepth is well within what codec allows.
+const plainDepth = 64
+
+func (p part) parse() (content any, err error) {
+	if p.text, err = p.validText(); err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(p.text), []byte("{")) {
+		if _, err := codec.DecodeJSON(p.text, &content, false); err == nil {
+			return content, nil
+		}
+	}
+	// YAML's reader would let the second object replace the first.
+	if p.countKey("apiVersion") > 1 && p.countKey("kind") > 1 {
+		return nil, errors.New("this document has two objects: put a line with --- between them")
+	}
+	if content, ok := parsePlain(p.text); ok {
+		return content, nil
+	}
+	data, _, err := codec.YAMLToJSON(p.text, false)
+	if err != nil {
+		// Parsed again at its place, so that the error counts lines from the top of the file.
+		_, _, err = codec.YAMLToJSON(append(bytes.Repeat([]byte("\n"), p.line-1), p.text...), false)
+		if bytes.Contains(p.text, []byte("{{")) {
+			err = fmt.Errorf("%w (if this is a chart's template, give the output of `helm template`)", err)
+		}
+		return nil, err
+	}
+	_, err = codec.DecodeJSON(data, &content, false)
+	return content, err
+}
+
+// countKey counts a key at the top level.
+func (p part) countKey(key string) int {
+	count := bytes.Count(p.text, []byte("\n"+key+":"))
+	if bytes.HasPrefix(p.text, []byte(key+":")) {
+		count++
+	}
+	return count
+}
+
+// validText forgives an old encoding in comments. Elsewhere it would take a guess to know what is meant.
+func (p part) validText() (text []byte, err error) {
+	if utf8.Valid(p.text) {
+		return p.text, nil
+	}
+	number := p.line
+	for line := range bytes.Lines(p.text) {
+		if !utf8.Valid(line) && !isComment(line) {
+			return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", number)
+		}
+		text, number = append(text, bytes.ToValidUTF8(line, []byte("?"))...), number+1
+	}
+	return text, nil
+}
+
+// parsePlain spares most documents the way through JSON. It gives up on all for which that way could make a difference.
+func parsePlain(text []byte) (content any, ok bool) {
+	mayHaveAliases := bytes.ContainsRune(text, '&') && bytes.ContainsRune(text, '*')
+	if mayHaveAliases || yaml.Unmarshal(text, &content) != nil {
+		return nil, false
+	}
+	return plainValue(content, plainDepth)
+}
+
+func plainValue(value any, depth int) (_ any, ok bool) {
+	switch value := value.(type) {
+	case nil, bool:
+		return value, true
+	case string:
+		return value, utf8.ValidString(value)
+	case int:
+		return int64(value), true
+	case []any:
+		for i := range value {
+			if value[i], ok = plainValue(value[i], depth-1); !ok {
+				return nil, false
+			}
+		}
+		return value, depth > 0
+	case map[any]any:
+		fields := make(map[string]any, len(value))
+		for key, field := range value {
+			name, isString := key.(string)
+			if fields[name], ok = plainValue(field, depth-1); !ok || !isString {
+				return nil, false
+			}
+		}
+		return fields, depth > 0
+	}
+	return nil, false
+}
