@@ -72,11 +72,8 @@ func (f *upFlags) complete() (err error) {
 	if f.Log, err = f.logger(); err != nil {
 		return err
 	}
-	f.Release.FeatureGates = map[string]bool{}
-	for name, value := range pairs(f.featureGates) {
-		if f.Release.FeatureGates[name], err = strconv.ParseBool(value); err != nil {
-			return fmt.Errorf("--feature-gates: %s needs a value: write %[1]s=true or %[1]s=false", name)
-		}
+	if f.Release.FeatureGates, err = parseGates(f.featureGates); err != nil {
+		return err
 	}
 	f.Release.RuntimeConfig = pairs(f.runtimeConfig)
 	for _, text := range f.serviceCIDRs {
@@ -127,4 +124,16 @@ func pairs(entries []string) map[string]string {
 		}
 	}
 	return values
+}
+
+func parseGates(entries []string) (map[string]bool, error) {
+	gates := map[string]bool{}
+	for name, value := range pairs(entries) {
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return nil, fmt.Errorf("--feature-gates: %s needs a value: write %[1]s=true or %[1]s=false", name)
+		}
+		gates[name] = on
+	}
+	return gates, nil
 }

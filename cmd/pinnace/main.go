@@ -3,7 +3,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +33,7 @@ func main() {
 		imageCommand(),
 		snapshotCommand(),
 		whyCommand(),
+		upgradeCommand(),
 		versionCommand(),
 	)
 	var err error
@@ -41,8 +41,7 @@ func main() {
 		err = root.Execute()
 	}
 	if err != nil {
-		reportError(err)
-		os.Exit(1)
+		exitWith(err)
 	}
 }
 
