@@ -12,8 +12,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // FailPod ends a pod for good in the phase Failed, as an eviction does, and waits until the cluster has reacted.
@@ -31,9 +31,7 @@ func (c *Cluster) FailPod(ctx context.Context, namespace, name string) error {
 		pod = pod.DeepCopy()
 		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, "SimulatedFailure", "The pod was made to fail."
 		for _, condition := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
-			podcontrol.SetCondition(pod, corev1.PodCondition{
-				Type: condition, Status: corev1.ConditionFalse, Reason: "PodFailed", LastTransitionTime: metav1.NewTime(c.Now()),
-			})
+			podcondition.Set(pod, corev1.PodCondition{Type: condition, Status: corev1.ConditionFalse, Reason: "PodFailed"}, c.Now())
 		}
 		_, err = pods.UpdateStatus(ctx, pod)
 		return err

@@ -33,7 +33,7 @@ func (n *node) serveRunningPods(response http.ResponseWriter, request *http.Requ
 }
 
 func (n *node) serveSettings(response http.ResponseWriter, _ *http.Request) {
-	shown := n.settings.KubeletConfiguration.DeepCopy()
+	shown := n.settings.DeepCopy()
 	shown.StaticPodURLHeader = nil // it may hold credentials
 	if !n.instant && n.agent.Port != 0 {
 		shown.Port = n.agent.Port

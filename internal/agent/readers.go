@@ -2,15 +2,15 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
-	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
 // readers knows which pods read which ConfigMaps, Secrets, claims and ClusterTrustBundles.
@@ -76,42 +76,16 @@ func (r *readers) remove(w *worker, references []reference) {
 }
 
 // referencesOf lists what a pod's volumes and variables are read from.
-func referencesOf(pod *corev1.Pod) []reference {
-	var references []reference
-	configMap := func(name string) {
-		references = append(references, reference{client.ConfigMaps.Kind, pod.Namespace, name})
-	}
-	secret := func(name string) {
-		references = append(references, reference{client.Secrets.Kind, pod.Namespace, name})
+func referencesOf(pod *corev1.Pod) (references []reference) {
+	for _, read := range podrefs.Reads(pod) {
+		references = append(references, reference{read.Kind, pod.Namespace, read.Name})
 	}
 	for _, v := range pod.Spec.Volumes {
 		if name := podstate.ClaimName(pod, &v); name != "" {
 			references = append(references, reference{client.PersistentVolumeClaims.Kind, pod.Namespace, name})
 		}
-		for _, source := range volume.Projections(v) {
-			if source.ConfigMap != nil {
-				configMap(source.ConfigMap.Name)
-			} else if source.Secret != nil {
-				secret(source.Secret.Name)
-			} else if source.ClusterTrustBundle != nil {
-				references = append(references, anyTrustBundle)
-			}
-		}
-	}
-	for _, m := range lifecycle.Members(pod) {
-		for _, from := range m.EnvFrom {
-			if from.ConfigMapRef != nil {
-				configMap(from.ConfigMapRef.Name)
-			} else if from.SecretRef != nil {
-				secret(from.SecretRef.Name)
-			}
-		}
-		for _, variable := range m.Env {
-			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-				configMap(from.ConfigMapKeyRef.Name)
-			} else if from != nil && from.SecretKeyRef != nil {
-				secret(from.SecretKeyRef.Name)
-			}
+		if v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(p corev1.VolumeProjection) bool { return p.ClusterTrustBundle != nil }) {
+			references = append(references, anyTrustBundle)
 		}
 	}
 	return references

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 func (r *Registry) pod(namespace, name string) Target {
@@ -30,7 +30,7 @@ func (r *Registry) bind(ctx context.Context, w Write, body object.Object) (runti
 		for key, value := range binding.Annotations {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
-		r.setCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+		podcondition.Set(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, r.clock.Now())
 		return nil
 	})
 	if err != nil {
@@ -53,18 +53,4 @@ func checkBindable(pod *corev1.Pod, binding *corev1.Binding) error {
 		return fmt.Errorf("pod %s has non-empty .spec.schedulingGates", pod.Name)
 	}
 	return nil
-}
-
-func (r *Registry) setCondition(pod *corev1.Pod, condition corev1.PodCondition) {
-	condition.LastTransitionTime = metav1.NewTime(r.clock.Now())
-	conditions := pod.Status.Conditions
-	i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type })
-	if i < 0 {
-		pod.Status.Conditions = append(conditions, condition)
-		return
-	}
-	if conditions[i].Status == condition.Status {
-		condition.LastTransitionTime = conditions[i].LastTransitionTime
-	}
-	conditions[i] = condition
 }

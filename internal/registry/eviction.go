@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 const (
@@ -46,9 +47,9 @@ func (r *Registry) evict(ctx context.Context, w Write, body object.Object) (runt
 		return nil, err
 	}
 	_, err = r.amend(ctx, target, dryRun, func(obj object.Object) error {
-		r.setCondition(obj.(*corev1.Pod), corev1.PodCondition{
+		podcondition.Set(obj.(*corev1.Pod), corev1.PodCondition{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
-		})
+		}, r.clock.Now())
 		return nil
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // eviction is one victim's removal.
@@ -39,7 +40,7 @@ func (s *scheduler) evict(ctx context.Context, e *eviction) error {
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
 		Message: e.profile.name + ": preempting to accommodate a higher priority pod",
 	}
-	err := changeStatus(ctx, pods, victim, func(pod *corev1.Pod) bool { return setCondition(pod, mark, s.Clock) })
+	err := changeStatus(ctx, pods, victim, func(pod *corev1.Pod) bool { return podcondition.Set(pod, mark, s.Clock.Now()) })
 	if err == nil {
 		err = pods.Delete(ctx, victim.Namespace, victim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.UID))})
 	}

@@ -2,18 +2,17 @@ package scheduler
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
 
@@ -70,7 +69,7 @@ func (r *reporter) write(ctx context.Context, uid types.UID) error {
 		moved := pod.Status.NominatedNodeName != news.nominated
 		pod.Status.NominatedNodeName = news.nominated
 		// A later attempt may have bound the pod, and then this is stale.
-		return pod.Spec.NodeName == "" && (setCondition(pod, condition, r.clock) || moved)
+		return pod.Spec.NodeName == "" && (podcondition.Set(pod, condition, r.clock.Now()) || moved)
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,20 +95,4 @@ func changeStatus(ctx context.Context, pods client.Typed[*corev1.Pod], target *c
 		return nil
 	}
 	return err
-}
-
-// setCondition reports whether it changed anything.
-func setCondition(pod *corev1.Pod, condition corev1.PodCondition, clock clock.PassiveClock) bool {
-	condition.LastTransitionTime = metav1.NewTime(clock.Now())
-	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type })
-	if i < 0 {
-		pod.Status.Conditions = append(pod.Status.Conditions, condition)
-		return true
-	}
-	old := pod.Status.Conditions[i]
-	if old.Status == condition.Status {
-		condition.LastTransitionTime = old.LastTransitionTime
-	}
-	pod.Status.Conditions[i] = condition
-	return old != condition
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
 const (
@@ -106,7 +107,7 @@ func (f finding) blameImage(c container, waiting *corev1.ContainerStateWaiting) 
 	}
 	f.because(cause)
 	for _, secret := range c.pod.Spec.ImagePullSecrets {
-		f.blameReference(reference{kind: secrets, name: secret.Name, user: "imagePullSecrets"})
+		f.blameReference(podrefs.Read{Kind: podrefs.Secret, Name: secret.Name}, "imagePullSecrets")
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 func (f finding) explainPlacement(pod *corev1.Pod) {
@@ -26,7 +27,7 @@ func (f finding) explainPlacement(pod *corev1.Pod) {
 	}
 	f.blameDeviceClaims(pod)
 	f.blameVolumeClaims(pod)
-	switch verdict := podstate.Condition(pod, corev1.PodScheduled); {
+	switch verdict := podcondition.Find(pod, corev1.PodScheduled); {
 	case f.explained() && (verdict == nil || !tallyPattern.MatchString(refusalsIn(verdict))):
 	case verdict == nil:
 		f.because(Cause{

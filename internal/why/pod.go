@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 func (f finding) examinePod(pod *corev1.Pod) {
@@ -111,11 +112,11 @@ func (f finding) explainSetUp() {
 func (f finding) blameReadinessGates(pod *corev1.Pod) bool {
 	var closed []string
 	for _, gate := range pod.Spec.ReadinessGates {
-		if condition := cmp.Or(podstate.Condition(pod, gate.ConditionType), &corev1.PodCondition{}); condition.Status != corev1.ConditionTrue {
+		if condition := cmp.Or(podcondition.Find(pod, gate.ConditionType), &corev1.PodCondition{}); condition.Status != corev1.ConditionTrue {
 			closed = append(closed, string(gate.ConditionType))
 		}
 	}
-	containersReady := podstate.Condition(pod, corev1.ContainersReady)
+	containersReady := podcondition.Find(pod, corev1.ContainersReady)
 	if len(closed) == 0 || containersReady == nil || containersReady.Status != corev1.ConditionTrue {
 		return false
 	}

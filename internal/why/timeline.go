@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // Timeline is where a pod's start-up time went.
@@ -104,7 +105,7 @@ func milestonesOf(pod *corev1.Pod, happened []*corev1.Event) []milestone {
 }
 
 func holdsSince(pod *corev1.Pod, conditionType corev1.PodConditionType) time.Time {
-	if c := podstate.Condition(pod, conditionType); c != nil && c.Status == corev1.ConditionTrue {
+	if c := podcondition.Find(pod, conditionType); c != nil && c.Status == corev1.ConditionTrue {
 		return c.LastTransitionTime.Time
 	}
 	return time.Time{}

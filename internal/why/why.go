@@ -197,13 +197,11 @@ func (f finding) target() string {
 
 var (
 	claims                 = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	configMaps             = schema.GroupKind{Kind: "ConfigMap"}
 	events                 = schema.GroupKind{Kind: "Event"}
 	namespaces             = schema.GroupKind{Kind: "Namespace"}
 	nodes                  = schema.GroupKind{Kind: "Node"}
 	pods                   = schema.GroupKind{Kind: "Pod"}
 	replicationControllers = schema.GroupKind{Kind: "ReplicationController"}
-	secrets                = schema.GroupKind{Kind: "Secret"}
 	services               = schema.GroupKind{Kind: "Service"}
 	volumes                = schema.GroupKind{Kind: "PersistentVolume"}
 	apiServices            = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}

@@ -79,9 +79,6 @@ func (s *site) Demolish() error {
 func (s *site) Images(*corev1.Pod, string) runtime.Images { return s.config.Runtime }
 
 func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.SandboxConfig, error) {
-	if err := s.checkSandbox(pod); err != nil {
-		return runtime.SandboxConfig{}, err
-	}
 	handler, err := s.runtimeHandler(ctx, pod)
 	if err != nil {
 		return runtime.SandboxConfig{}, err
@@ -103,11 +100,6 @@ func (s *site) SandboxConfig(ctx context.Context, pod *corev1.Pod) (runtime.Sand
 		config.Sysctls[sysctlName(sysctl)] = sysctl.Value
 	}
 	return config, err
-}
-
-// checkSandbox keeps a pod from running with less isolation than it asked for.
-func (s *site) checkSandbox(pod *corev1.Pod) error {
-	return nil
 }
 
 func (s *site) runtimeHandler(ctx context.Context, pod *corev1.Pod) (string, error) {

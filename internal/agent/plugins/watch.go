@@ -39,7 +39,8 @@ func watchTree(ctx context.Context, root string, changed func(path string), log 
 			select {
 			case event := <-watcher.Events:
 				scan(event.Name)
-			case <-watcher.Errors: // events were lost
+			case err := <-watcher.Errors:
+				log.Debug("may have missed a plugin, so the folder is read again", "error", err)
 				scan(root)
 			case <-ctx.Done():
 				return

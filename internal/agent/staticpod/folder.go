@@ -39,7 +39,7 @@ func (s *set) follow(ctx context.Context) (faults []error, err error) {
 		f.scan(ctx)
 		return nil
 	})
-	go f.watcher.run(ctx, func() { scans.AddAfter(struct{}{}, settling) })
+	go f.watcher.run(ctx, s.Log, func() { scans.AddAfter(struct{}{}, settling) })
 	return faults, nil
 }
 

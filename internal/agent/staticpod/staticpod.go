@@ -5,7 +5,7 @@ package staticpod
 import (
 	"context"
 	"log/slog"
-	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,7 +83,7 @@ func (s *set) recall(ctx context.Context) error {
 	for _, mirror := range pods {
 		// The hash becomes a UID, and so the name of a folder. Anyone who can create pods can write the annotation.
 		hash := mirror.Annotations[corev1.MirrorPodAnnotationKey]
-		if wellFormed, _ := regexp.MatchString(`^[0-9a-f]{32}$`, hash); wellFormed && len(mirror.Status.ContainerStatuses) > 0 {
+		if len(hash) == 32 && strings.Trim(hash, "0123456789abcdef") == "" && len(mirror.Status.ContainerStatuses) > 0 {
 			pod := *mirror
 			pod.UID, pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds, pod.Finalizers = types.UID(hash), nil, nil, nil
 			s.running[keyOf(&pod)] = &pod

@@ -3,6 +3,7 @@ package staticpod
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -58,13 +59,14 @@ func (w *watcher) watchPlace(path string) error {
 }
 
 // run calls changed until ctx ends.
-func (w *watcher) run(ctx context.Context, changed func()) {
+func (w *watcher) run(ctx context.Context, log *slog.Logger, changed func()) {
 	defer w.kernel.Close()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.kernel.Errors: // events were lost
+		case err := <-w.kernel.Errors:
+			log.Debug("may have missed a change of a static pod, so the files are read again", "error", err)
 			changed()
 		case event := <-w.kernel.Events:
 			_, watched := w.paths.Load(filepath.Clean(event.Name))

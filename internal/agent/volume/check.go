@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
 // rootCA is in every pod. A cluster whose controllers are off lacks it, and should still run simulated pods.
@@ -17,7 +18,8 @@ const rootCA = "kube-root-ca.crt"
 func CheckSources(ctx context.Context, sources podenv.Sources) error {
 	var failures []error
 	for _, v := range sources.Pod.Spec.Volumes {
-		for _, source := range Projections(v) {
+		projections, _ := podrefs.Projections(v)
+		for _, source := range projections {
 			if source.Secret == nil && (source.ConfigMap == nil || source.ConfigMap.Name == rootCA) || !used(sources.Pod, v.Name) {
 				continue
 			}

@@ -18,40 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-const (
-	defaultFileMode = 0o644
-	maxTokenAge     = 24 * time.Hour
-)
-
-// Projections describes a configMap, secret, downwardAPI or projected volume in the terms of the last of these. It
-// returns nil for the other kinds.
-func Projections(v corev1.Volume) []corev1.VolumeProjection {
-	sources, _ := projected(v)
-	return sources
-}
-
-// projected also returns the mode of the files, which is nil for other kinds of volume.
-func projected(v corev1.Volume) ([]corev1.VolumeProjection, *int32) {
-	var source corev1.VolumeProjection
-	var mode *int32
-	switch {
-	case v.Projected != nil:
-		return v.Projected.Sources, new(ptr.Deref(v.Projected.DefaultMode, defaultFileMode))
-	case v.ConfigMap != nil:
-		mode = v.ConfigMap.DefaultMode
-		source.ConfigMap = &corev1.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional}
-	case v.Secret != nil:
-		mode = v.Secret.DefaultMode
-		source.Secret = &corev1.SecretProjection{Items: v.Secret.Items, Optional: v.Secret.Optional}
-		source.Secret.Name = v.Secret.SecretName
-	case v.DownwardAPI != nil:
-		mode = v.DownwardAPI.DefaultMode
-		source.DownwardAPI = &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}
-	default:
-		return nil, nil
-	}
-	return []corev1.VolumeProjection{source}, new(ptr.Deref(mode, defaultFileMode))
-}
+const maxTokenAge = 24 * time.Hour
 
 // projector gathers the files of one volume.
 type projector struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
 // Set is one pod's volumes.
@@ -92,7 +93,7 @@ func (s *Set) sync(ctx context.Context, v corev1.Volume, sources podenv.Sources,
 		}
 		s.made[v.Name] = true
 	}
-	projections, mode := projected(v)
+	projections, mode := podrefs.Projections(v)
 	if mode == nil {
 		return nil
 	}
@@ -144,7 +145,7 @@ func kindOf(source any) string {
 
 // ReadOnly reports whether a volume is mounted read-only whatever the container asks for.
 func ReadOnly(v corev1.Volume) bool {
-	_, mode := projected(v)
+	_, mode := podrefs.Projections(v)
 	return mode != nil
 }
 

@@ -147,9 +147,10 @@ func (s Status) Condition(conditionType string) Condition {
 // PolicyFor returns the policy that names a container, or else the one for "*".
 func (s Spec) PolicyFor(container string) (policy ContainerPolicy) {
 	for _, p := range s.ResourcePolicy.ContainerPolicies {
-		if p.ContainerName == container {
+		switch p.ContainerName {
+		case container:
 			return p
-		} else if p.ContainerName == "*" {
+		case "*":
 			policy = p
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 
-	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
 // References are the names of the objects that a pod uses in its namespace.
@@ -16,8 +16,12 @@ func ReferencesOf(pod *corev1.Pod) References {
 	for _, secret := range pod.Spec.ImagePullSecrets {
 		r.Secrets = append(r.Secrets, secret.Name)
 	}
-	for container := range podspec.Containers(&pod.Spec) {
-		r.addEnvironment(container)
+	for _, read := range podrefs.Reads(pod) {
+		if read.Kind == podrefs.Secret {
+			r.Secrets = append(r.Secrets, read.Name)
+		} else {
+			r.ConfigMaps = append(r.ConfigMaps, read.Name)
+		}
 	}
 	for i := range pod.Spec.Volumes {
 		r.addVolume(pod, &pod.Spec.Volumes[i])
@@ -35,45 +39,14 @@ func ReferencesOf(pod *corev1.Pod) References {
 	return r
 }
 
-func (r *References) addEnvironment(container *corev1.Container) {
-	for _, source := range container.EnvFrom {
-		if source.SecretRef != nil {
-			r.Secrets = append(r.Secrets, source.SecretRef.Name)
-		}
-		if source.ConfigMapRef != nil {
-			r.ConfigMaps = append(r.ConfigMaps, source.ConfigMapRef.Name)
-		}
-	}
-	for _, variable := range container.Env {
-		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-			r.Secrets = append(r.Secrets, from.SecretKeyRef.Name)
-		} else if from != nil && from.ConfigMapKeyRef != nil {
-			r.ConfigMaps = append(r.ConfigMaps, from.ConfigMapKeyRef.Name)
-		}
-	}
-}
-
 func (r *References) addVolume(pod *corev1.Pod, v *corev1.Volume) {
 	switch {
-	case v.Secret != nil:
-		r.Secrets = append(r.Secrets, v.Secret.SecretName)
 	case v.AzureFile != nil:
 		r.Secrets = append(r.Secrets, v.AzureFile.SecretName)
-	case v.ConfigMap != nil:
-		r.ConfigMaps = append(r.ConfigMaps, v.ConfigMap.Name)
 	case v.PersistentVolumeClaim != nil:
 		r.VolumeClaims = append(r.VolumeClaims, v.PersistentVolumeClaim.ClaimName)
 	case v.Ephemeral != nil:
 		r.VolumeClaims = append(r.VolumeClaims, ephemeral.VolumeClaimName(pod, v))
-	case v.Projected != nil:
-		for _, source := range v.Projected.Sources {
-			if source.Secret != nil {
-				r.Secrets = append(r.Secrets, source.Secret.Name)
-			}
-			if source.ConfigMap != nil {
-				r.ConfigMaps = append(r.ConfigMaps, source.ConfigMap.Name)
-			}
-		}
 	default:
 		if secret := driverSecret(v); secret != nil {
 			r.Secrets = append(r.Secrets, secret.Name)

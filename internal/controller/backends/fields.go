@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // Labels returns the labels that the objects that list a Service's backends inherit.
@@ -112,7 +113,7 @@ func PortsKey(ports []corev1.EndpointPort) string {
 func TriggerTime(service *corev1.Service, pods []*corev1.Pod) string {
 	latest := service.CreationTimestamp.Time
 	for _, pod := range pods {
-		if ready := podstate.Condition(pod, corev1.PodReady); ready != nil && ready.LastTransitionTime.After(latest) {
+		if ready := podcondition.Find(pod, corev1.PodReady); ready != nil && ready.LastTransitionTime.After(latest) {
 			latest = ready.LastTransitionTime.Time
 		}
 	}

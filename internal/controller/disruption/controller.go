@@ -17,9 +17,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/allresources"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ownership"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // Definition is the disruption controller.
@@ -87,7 +87,7 @@ func (r *reconciler) clearStaleMark(ctx context.Context, pod *corev1.Pod) (time.
 		return at, nil
 	}
 	pod = pod.DeepCopy()
-	podcontrol.SetCondition(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionFalse, LastTransitionTime: r.env.Now()})
+	podcondition.Set(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionFalse}, r.env.Now().Time)
 	_, err := client.Pods.On(r.env.Client).UpdateStatus(ctx, pod)
 	return time.Time{}, err
 }

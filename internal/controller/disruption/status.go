@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // deletionTimeout is how long a pod that was granted an eviction is expected to be deleted.
@@ -75,7 +76,7 @@ func setAllowed(status *policyv1.PodDisruptionBudgetStatus, value metav1.Conditi
 
 // markExpiry returns when a pod's DisruptionTarget condition becomes stale, or zero.
 func markExpiry(pod *corev1.Pod) time.Time {
-	mark := podstate.Condition(pod, corev1.DisruptionTarget)
+	mark := podcondition.Find(pod, corev1.DisruptionTarget)
 	if mark == nil || mark.Status != corev1.ConditionTrue || mark.Reason == corev1.PodReasonTerminationByKubelet || !podstate.Active(pod) {
 		return time.Time{}
 	}

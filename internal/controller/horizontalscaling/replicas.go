@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 var errNoPods = errors.New("no pods returned by selector while calculating replica count")
@@ -67,7 +68,7 @@ func (f fleet) count(readings map[string]reading, resource corev1.ResourceName) 
 
 // warmingUp reports whether a CPU reading may show the pod's start rather than its load.
 func (f fleet) warmingUp(pod *corev1.Pod, r reading) bool {
-	ready, started := podstate.Condition(pod, corev1.PodReady), pod.Status.StartTime
+	ready, started := podcondition.Find(pod, corev1.PodReady), pod.Status.StartTime
 	if ready == nil || started == nil {
 		return true
 	}

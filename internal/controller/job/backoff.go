@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 const (
@@ -72,7 +73,7 @@ func finishTime(pod *corev1.Pod) time.Time {
 			last = end.FinishedAt.Time
 		}
 	}
-	ready := podstate.Condition(pod, corev1.PodReady)
+	ready := podcondition.Find(pod, corev1.PodReady)
 	switch {
 	case podstate.Finished(pod) && !last.IsZero():
 		return last

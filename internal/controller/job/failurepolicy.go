@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // failureAction returns what the first rule of the pod failure policy that matches a failed pod says, and why.
@@ -35,7 +35,7 @@ func match(rule *batchv1.PodFailurePolicyRule, pod *corev1.Pod) (cause string) {
 		}
 	}
 	for _, pattern := range rule.OnPodConditions {
-		if condition := podstate.Condition(pod, pattern.Type); condition != nil && condition.Status == pattern.Status {
+		if condition := podcondition.Find(pod, pattern.Type); condition != nil && condition.Status == pattern.Status {
 			return fmt.Sprintf("Pod %s/%s has condition %s", pod.Namespace, pod.Name, condition.Type)
 		}
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/parallel"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
 
@@ -159,7 +159,7 @@ func (r *reconciler) markPodsNotReady(ctx context.Context, node string) error {
 	ready := slices.DeleteFunc(onNode, func(pod *corev1.Pod) bool { return !podstate.Ready(pod) })
 	return parallel.Each(ready, func(pod *corev1.Pod) error {
 		pod = pod.DeepCopy()
-		podcontrol.SetCondition(pod, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: r.env.Now()})
+		podcondition.Set(pod, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}, r.env.Now().Time)
 		if _, err := pods.UpdateStatus(ctx, pod); err != nil {
 			return controller.IgnoreNotFound(err)
 		}

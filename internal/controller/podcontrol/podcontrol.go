@@ -13,8 +13,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ownership"
 	"github.com/pinnace-k8s/pinnace/internal/controller/parallel"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // Burst is the most pods that one sync creates or deletes, so that a long scaling still reports its progress and
@@ -77,21 +77,6 @@ func (c Control) Delete(ctx context.Context, owner ownership.Owner, pods []*core
 // MarkDisrupted returns a copy of a pod with the condition that tells failure policies why it is being ended.
 func MarkDisrupted(pod *corev1.Pod, reason, message string, now metav1.Time) *corev1.Pod {
 	pod = pod.DeepCopy()
-	SetCondition(pod, corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: now,
-	})
+	podcondition.Set(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message}, now.Time)
 	return pod
-}
-
-// SetCondition sets a condition on a private copy of a pod. It keeps the transition time if the status is the same.
-func SetCondition(pod *corev1.Pod, condition corev1.PodCondition) {
-	existing := podstate.Condition(pod, condition.Type)
-	if existing == nil {
-		pod.Status.Conditions = append(pod.Status.Conditions, condition)
-		return
-	}
-	if existing.Status == condition.Status {
-		condition.LastTransitionTime = existing.LastTransitionTime
-	}
-	*existing = condition
 }

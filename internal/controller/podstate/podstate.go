@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 // Finished reports whether a pod has succeeded or failed.
@@ -25,19 +26,9 @@ func Active(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimesta
 // Terminating reports whether a pod has been deleted and may still run.
 func Terminating(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimestamp != nil }
 
-// Condition returns a pod's condition, or nil.
-func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if pod.Status.Conditions[i].Type == conditionType {
-			return &pod.Status.Conditions[i]
-		}
-	}
-	return nil
-}
-
 // ReadySince returns when a pod became ready, and whether it is.
 func ReadySince(pod *corev1.Pod) (time.Time, bool) {
-	ready := Condition(pod, corev1.PodReady)
+	ready := podcondition.Find(pod, corev1.PodReady)
 	if ready == nil || ready.Status != corev1.ConditionTrue {
 		return time.Time{}, false
 	}

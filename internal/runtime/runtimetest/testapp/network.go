@@ -14,7 +14,7 @@ func trafficStep(verb, arg string) error {
 	case "blocked": // blocked ADDRESS fails unless a TCP connection is ignored.
 		_, err := net.DialTimeout("tcp", arg, 300*time.Millisecond)
 		if failure, is := errors.AsType[net.Error](err); !is || !failure.Timeout() {
-			return fmt.Errorf("%s answered: %v", arg, err)
+			return errors.Join(fmt.Errorf("%s answered", arg), err)
 		}
 	case "srv": // srv NAME prints the targets of its SRV records.
 		_, records, err := net.LookupSRV("", "", arg)
