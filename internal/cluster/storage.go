@@ -69,7 +69,7 @@ func (c *Cluster) openBackend(restored *snapshotfile.Snapshot) (store.Backend, e
 
 func (c *Cluster) openRegistry(ctx context.Context) error {
 	all := builtin.Kinds()
-	c.storeOptions = store.Options{New: registry.StoredTypes(all), Now: c.config.Clock.Now}
+	c.storeOptions = store.Options{New: registry.StoredTypes(all), Adopt: registry.Adopt(c.release, all), Now: c.config.Clock.Now}
 	if err := c.openStore(); err != nil {
 		return err
 	}

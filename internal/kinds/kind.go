@@ -81,6 +81,9 @@ type Info struct {
 	Namespaced   bool
 	Deprecation  string // a warning for every request
 	RemovedIn    string // for a deprecated kind, such as "1.35"
+	DeprecatedIn int    // the minor version from which the two above apply
+	// Since and Until, if set, are the first and the last minor version in which the kind has this Go type.
+	Since, Until int
 
 	// ValidName checks metadata.name and generateName. Nil means a DNS subdomain.
 	ValidName func(name string, prefix bool) []string
@@ -194,6 +197,9 @@ type Request struct {
 
 // Enabled reports whether a feature gate is on.
 func (r *Request) Enabled(gate string) bool { return r.Release.Enabled(gate) }
+
+// AtLeast reports whether the version is 1.minor or a later one.
+func (r *Request) AtLeast(minor int) bool { return r.Release.AtLeast(minor) }
 
 // GroupVersionKind identifies the kind's objects.
 func (i *Info) GroupVersionKind() schema.GroupVersionKind { return i.GroupVersion.WithKind(i.Name) }

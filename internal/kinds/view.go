@@ -8,8 +8,8 @@ import (
 )
 
 // View defines a second served version of the objects of stored. The spec gives what differs by version: Info,
-// Default and Fields. Rules, subresources, generation and columns are those of stored, applied through the two
-// conversions, which must lose nothing and must not change their arguments.
+// Default and Fields. Rules, subresources, generation, allocations and columns are those of stored, applied
+// through the two conversions, which must lose nothing and must not change their arguments.
 func View[T, S Object](spec Spec[T], stored *Kind, toStored func(T) S, fromStored func(S) T) *Kind {
 	to := func(obj Object) Object {
 		if obj == nil {
@@ -39,6 +39,15 @@ func View[T, S Object](spec Spec[T], stored *Kind, toStored func(T) S, fromStore
 	if stored.SpecChanged != nil {
 		view.SpecChanged = func(obj, old Object) bool { return stored.SpecChanged(to(obj), to(old)) }
 	}
+	if stored.Allocations != nil {
+		view.Allocations = func(obj Object) []string { return stored.Allocations(to(obj)) }
+		view.Allocate = func(r *Request, obj, old Object) error {
+			allocated := to(obj)
+			err := stored.Allocate(r, allocated, to(old))
+			overwrite(obj, from(allocated))
+			return err
+		}
+	}
 	view.Columns = nil
 	for _, column := range stored.Columns {
 		cell := column.Cell
@@ -59,7 +68,7 @@ func viewRules(stored Rules[Object], to, from func(Object) Object) Rules[Object]
 		if stored.Prepare != nil {
 			stored.Prepare(r, prepared, previous)
 		}
-		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(from(prepared)).Elem())
+		overwrite(obj, from(prepared))
 	}
 	if stored.Validate != nil {
 		rules.Validate = func(r *Request, obj, old Object) field.ErrorList { return stored.Validate(r, to(obj), to(old)) }
@@ -69,6 +78,8 @@ func viewRules(stored Rules[Object], to, from func(Object) Object) Rules[Object]
 	}
 	return rules
 }
+
+func overwrite(obj, with Object) { reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(with).Elem()) }
 
 // Map converts each element of a list. A nil list stays nil.
 func Map[From, To any](list []From, convert func(From) To) []To {

@@ -49,6 +49,19 @@ func (c *Catalog) ByResource(resource schema.GroupVersionResource) *kinds.Kind {
 	return c.byResource[resource]
 }
 
+// Serving is ByResource, except that where a stored version is not served it returns another that is.
+func (c *Catalog) Serving(resource schema.GroupVersionResource) *kinds.Kind {
+	if kind := c.byResource[resource]; kind != nil {
+		return kind
+	}
+	for _, kind := range c.byStorage[resource.GroupResource()] {
+		if kind.Custom == nil && kind.GroupResource() == resource.GroupResource() && storedKind(kind).Version == resource.Version {
+			return kind
+		}
+	}
+	return nil
+}
+
 // ByKind returns the kind of this name and version, or nil.
 func (c *Catalog) ByKind(kind schema.GroupVersionKind) *kinds.Kind { return c.byKind[kind] }
 
@@ -95,15 +108,22 @@ func servedBy(rel *release.Release, all []*kinds.Kind) []*kinds.Kind {
 	var served []*kinds.Kind
 	for _, kind := range all {
 		resource := kind.GroupVersionResource()
-		if !rel.Serves(resource, "") {
+		if !rel.Serves(resource, "") || !hasTypeOf(rel, kind) {
 			continue
 		}
 		own := *kind
+		if !rel.AtLeast(kind.DeprecatedIn) {
+			own.Deprecation, own.RemovedIn = "", ""
+		}
 		own.Subresources = maps.Clone(kind.Subresources)
 		maps.DeleteFunc(own.Subresources, func(name string, _ kinds.Rules[object.Object]) bool { return !rel.Serves(resource, name) })
 		served = append(served, &own)
 	}
 	return served
+}
+
+func hasTypeOf(rel *release.Release, kind *kinds.Kind) bool {
+	return rel.AtLeast(kind.Since) && (kind.Until == 0 || rel.Minor() <= kind.Until)
 }
 
 // StoredTypes tells the store which Go type holds a kind. It covers kinds that are not served, too, so that
@@ -118,5 +138,22 @@ func StoredTypes(all []*kinds.Kind) func(schema.GroupVersionKind) object.Object 
 			return kind.New()
 		}
 		return nil
+	}
+}
+
+// Adopt returns what fits a stored built-in object to a release, since another may have written it: it loses the fields
+// that the release lacks, and gains its defaults. The stored data stays as it is until the object is next written.
+func Adopt(rel *release.Release, all []*kinds.Kind) func(schema.GroupVersionKind, object.Object) {
+	defaults := map[schema.GroupVersionKind]func(*release.Release, object.Object){}
+	for _, kind := range all {
+		if kind.Storage == nil {
+			defaults[kind.GroupVersionKind()] = kind.Default
+		}
+	}
+	return func(name schema.GroupVersionKind, obj object.Object) {
+		rel.DropUnknownFields(obj)
+		if setDefaults := defaults[name]; setDefaults != nil {
+			setDefaults(rel, obj)
+		}
 	}
 }

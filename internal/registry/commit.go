@@ -26,6 +26,11 @@ func (r *Registry) settle(ctx context.Context, w *Write, obj, old object.Object)
 	} else if kind.SpecChanged != nil {
 		obj.SetGeneration(1)
 	}
+	if kind.Custom == nil {
+		for _, text := range r.settings.Release.DropUnusedFields(obj, old) {
+			warning.AddWarning(ctx, "", text)
+		}
+	}
 	if kind.Allocate != nil && w.Subresource == "" {
 		if err := kind.Allocate(request, obj, old); err != nil {
 			return err

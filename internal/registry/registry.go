@@ -47,6 +47,7 @@ type Registry struct {
 
 	catalog    atomic.Pointer[Catalog]
 	catalogMu  sync.Mutex
+	known      []*kinds.Kind // of all releases
 	builtIn    []*kinds.Kind
 	custom     map[string][]*kinds.Kind
 	onCatalogs map[*func(*Catalog)]struct{}
@@ -58,8 +59,8 @@ func New(config Config) *Registry {
 		store: config.Store, settings: config.Settings, clock: config.Clock, typeConverter: config.TypeConverter,
 		admission: admission.NewChainHandler(), templates: lru.New(rememberedTemplates),
 		answerers: map[schema.GroupResource]Answerer{}, providers: map[schema.GroupResource]Provider{},
-		builtIn: servedBy(config.Settings.Release, config.Kinds),
-		custom:  map[string][]*kinds.Kind{}, onCatalogs: map[*func(*Catalog)]struct{}{},
+		known: config.Kinds, builtIn: servedBy(config.Settings.Release, config.Kinds),
+		custom: map[string][]*kinds.Kind{}, onCatalogs: map[*func(*Catalog)]struct{}{},
 	}
 	r.catalog.Store(newCatalog(r.builtIn))
 	r.Answer(schema.GroupResource{Resource: "bindings"}, r.bind)

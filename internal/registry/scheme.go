@@ -35,6 +35,13 @@ func (s scheme) at(version schema.GroupVersion) (*kinds.Kind, error) {
 			return kind, nil
 		}
 	}
+	// Fields stay owned through a version that is turned off.
+	rel := s.registry.settings.Release
+	for _, kind := range s.registry.known {
+		if kind.GroupVersion == version && kind.StoredAs() == s.kind.StoredAs() && rel.Has(kind.GroupVersionResource()) && hasTypeOf(rel, kind) {
+			return kind, nil
+		}
+	}
 	return nil, runtime.NewNotRegisteredErrForKind("pinnace", version.WithKind(s.kind.Name))
 }
 

@@ -68,6 +68,15 @@ func (s *Store) newEntry(record *Record) (*Entry, error) {
 	}, nil
 }
 
+// loadEntry is newEntry for a record that another run or another server wrote.
+func (s *Store) loadEntry(record *Record) (*Entry, error) {
+	entry, err := s.newEntry(record)
+	if err == nil && s.options.Adopt != nil && !object.IsCustom(entry.Object) {
+		s.options.Adopt(entry.kind.Value(), entry.Object)
+	}
+	return entry, err
+}
+
 // Holds reports whether writing obj over the entry would change nothing.
 func (e *Entry) Holds(obj object.Object, kind schema.GroupVersionKind) bool {
 	data, err := encode(obj, kind)

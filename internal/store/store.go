@@ -64,6 +64,8 @@ type Options struct {
 	Backend Backend
 	// New returns an empty object of a built-in kind, or nil for an unknown one.
 	New func(schema.GroupVersionKind) object.Object
+	// Adopt, if set, may change each object of a built-in kind that is read from the backend.
+	Adopt func(schema.GroupVersionKind, object.Object)
 	// Now tells the time. Nil means time.Now.
 	Now func() time.Time
 	// History bounds each resource's history. The zero value means DefaultHistory.
@@ -110,7 +112,7 @@ func Open(options Options) (*Store, error) {
 	}
 	s := newStore(options)
 	revision, err := options.Backend.Load(func(record *Record) error {
-		entry, err := s.newEntry(record)
+		entry, err := s.loadEntry(record)
 		if err != nil {
 			return fmt.Errorf("%s %s cannot be read: %w", record.Key.Resource, record.Key.Path(), err)
 		}

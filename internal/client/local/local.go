@@ -38,7 +38,7 @@ func (c *localClient) As(identity client.Identity) client.Interface {
 }
 
 func (c *localClient) target(r client.Resource, subresource, namespace, name string) (registry.Target, error) {
-	t := registry.Target{Kind: c.registry.Catalog().ByResource(r.GroupVersionResource), Namespace: namespace, Name: name, Subresource: subresource}
+	t := registry.Target{Kind: c.registry.Catalog().Serving(r.GroupVersionResource), Namespace: namespace, Name: name, Subresource: subresource}
 	if t.Kind == nil || t.BodyKind() == nil {
 		return t, apierrors.NewGenericServerResponse(http.StatusNotFound, "", r.GroupResource(), name, "", 0, false)
 	}
@@ -48,8 +48,39 @@ func (c *localClient) target(r client.Resource, subresource, namespace, name str
 	return t, nil
 }
 
-func (c *localClient) Get(ctx context.Context, r client.Resource, namespace, name string) (client.Object, error) {
+// source is target for a read. Components know a resource in its stored version, whichever is served.
+func (c *localClient) source(r client.Resource, namespace, name string) (registry.Target, error) {
 	t, err := c.target(r, "", namespace, name)
+	if err == nil && standsIn(t.Kind, r) {
+		unconverted := *t.Kind
+		unconverted.Storage = nil
+		t.Kind = &unconverted
+	}
+	return t, err
+}
+
+func standsIn(kind *kinds.Kind, r client.Resource) bool {
+	return kind.GroupVersion.Version != r.Version
+}
+
+// inServedVersion makes a write in the version that is served, as admission and field ownership must see it. The
+// object is nil for a patch, which must then fit both versions.
+func (c *localClient) inServedVersion(r client.Resource, obj client.Object, do func(client.Object) (client.Object, error)) (_ client.Object, err error) {
+	kind := c.registry.Catalog().Serving(r.GroupVersionResource)
+	if kind == nil || !standsIn(kind, r) {
+		return do(obj)
+	}
+	if obj != nil {
+		obj = inVersion(kind, obj)
+	}
+	if obj, err = do(obj); err != nil {
+		return nil, err
+	}
+	return kind.ToStored(obj)
+}
+
+func (c *localClient) Get(ctx context.Context, r client.Resource, namespace, name string) (client.Object, error) {
+	t, err := c.source(r, namespace, name)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +92,7 @@ func (c *localClient) GetLatest(ctx context.Context, r client.Resource, namespac
 }
 
 func (c *localClient) List(_ context.Context, r client.Resource, namespace string) ([]client.Object, error) {
-	t, err := c.target(r, "", namespace, "")
+	t, err := c.source(r, namespace, "")
 	if err != nil {
 		return nil, nil // an API that is turned off has no objects
 	}
@@ -69,7 +100,7 @@ func (c *localClient) List(_ context.Context, r client.Resource, namespace strin
 }
 
 func (c *localClient) Lookup(_ context.Context, r client.Resource, index *client.Index, key string) ([]client.Object, error) {
-	t, err := c.target(r, "", "", "")
+	t, err := c.source(r, "", "")
 	if err != nil {
 		return nil, nil // an API that is turned off has no objects
 	}
@@ -78,7 +109,7 @@ func (c *localClient) Lookup(_ context.Context, r client.Resource, index *client
 
 // Subscribe gives custom resources in their stored version: a conversion webhook must not hold up a commit.
 func (c *localClient) Subscribe(ctx context.Context, r client.Resource, handler client.Handler) error {
-	t, err := c.target(r, "", "", "")
+	t, err := c.source(r, "", "")
 	if err != nil {
 		return err
 	}
@@ -135,23 +166,29 @@ func ownCopy(obj client.Object) client.Object {
 }
 
 func (c *localClient) Create(ctx context.Context, r client.Resource, obj client.Object) (client.Object, error) {
-	return write(ctx, c, "create", r, "", obj.GetNamespace(), "", obj, func(ctx context.Context, w registry.Write) (client.Object, error) {
-		return c.registry.Create(ctx, w, ownCopy(obj))
+	return c.inServedVersion(r, obj, func(obj client.Object) (client.Object, error) {
+		return write(ctx, c, "create", r, "", obj.GetNamespace(), "", obj, func(ctx context.Context, w registry.Write) (client.Object, error) {
+			return c.registry.Create(ctx, w, ownCopy(obj))
+		})
 	})
 }
 
 func (c *localClient) Update(ctx context.Context, r client.Resource, subresource string, obj client.Object) (client.Object, error) {
-	result, err := write(ctx, c, "update", r, subresource, obj.GetNamespace(), obj.GetName(), obj, func(ctx context.Context, w registry.Write) (registry.Result, error) {
-		return c.registry.Update(ctx, w, obj)
+	return c.inServedVersion(r, obj, func(obj client.Object) (client.Object, error) {
+		result, err := write(ctx, c, "update", r, subresource, obj.GetNamespace(), obj.GetName(), obj, func(ctx context.Context, w registry.Write) (registry.Result, error) {
+			return c.registry.Update(ctx, w, obj)
+		})
+		return result.Object, err
 	})
-	return result.Object, err
 }
 
 func (c *localClient) Patch(ctx context.Context, r client.Resource, subresource, namespace, name string, patchType types.PatchType, patch []byte) (client.Object, error) {
-	result, err := write(ctx, c, "patch", r, subresource, namespace, name, patch, func(ctx context.Context, w registry.Write) (registry.Result, error) {
-		return c.registry.Patch(ctx, w, patchType, patch, true)
+	return c.inServedVersion(r, nil, func(client.Object) (client.Object, error) {
+		result, err := write(ctx, c, "patch", r, subresource, namespace, name, patch, func(ctx context.Context, w registry.Write) (registry.Result, error) {
+			return c.registry.Patch(ctx, w, patchType, patch, true)
+		})
+		return result.Object, err
 	})
-	return result.Object, err
 }
 
 func (c *localClient) Delete(ctx context.Context, r client.Resource, namespace, name string, options metav1.DeleteOptions) error {

@@ -24,7 +24,7 @@ const (
 )
 
 // Kinds lists the group's kinds.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{signingRequest, trustBundle} }
+func Kinds() []*kinds.Kind { return []*kinds.Kind{signingRequest, betaTrustBundle, trustBundle} }
 
 var signingRequest = kinds.Define(kinds.Spec[*csr]{
 	Info: kinds.Info{

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	certificatesv1alpha1 "k8s.io/api/certificates/v1alpha1"
+	certificatesv1beta1 "k8s.io/api/certificates/v1beta1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -23,7 +24,7 @@ const (
 
 type bundle = certificatesv1alpha1.ClusterTrustBundle
 
-var trustBundle = kinds.Define(kinds.Spec[*bundle]{
+var trustBundle = kinds.Deprecate(kinds.Define(kinds.Spec[*bundle]{
 	Info: kinds.Info{
 		GroupVersion: certificatesv1alpha1.SchemeGroupVersion, Name: "ClusterTrustBundle", Resource: "clustertrustbundles",
 		RequireVersion: true, ValidName: kinds.NameIsPathSegment,
@@ -35,7 +36,9 @@ var trustBundle = kinds.Define(kinds.Spec[*bundle]{
 		{Name: "SignerName", Description: certificatesv1alpha1.ClusterTrustBundleSpec{}.SwaggerDoc()["signerName"],
 			Cell: func(b *bundle, _ time.Time) any { return kinds.OrNone(b.Spec.SignerName) }},
 	},
-})
+}), 34, 37, "")
+
+var betaTrustBundle = kinds.Twin[*certificatesv1beta1.ClusterTrustBundle, *bundle](trustBundle, certificatesv1beta1.SchemeGroupVersion)
 
 func validateBundle(_ *kinds.Request, b, old *bundle) field.ErrorList {
 	var errs field.ErrorList

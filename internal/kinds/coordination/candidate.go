@@ -5,6 +5,7 @@ import (
 
 	"github.com/blang/semver/v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	coordinationv1beta1 "k8s.io/api/coordination/v1beta1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -33,6 +34,8 @@ var candidate = kinds.Define(kinds.Spec[*v1alpha2.LeaseCandidate]{
 		kinds.AgeColumn[*v1alpha2.LeaseCandidate](),
 	},
 })
+
+var betaCandidate = kinds.Twin[*coordinationv1beta1.LeaseCandidate, *v1alpha2.LeaseCandidate](candidate, coordinationv1beta1.SchemeGroupVersion)
 
 func validateCandidate(_ *kinds.Request, c, old *v1alpha2.LeaseCandidate) field.ErrorList {
 	var p kinds.Problems

@@ -14,7 +14,7 @@ import (
 )
 
 // Kinds lists the group's kinds.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{lease, candidate} }
+func Kinds() []*kinds.Kind { return []*kinds.Kind{lease, betaCandidate, candidate} }
 
 var lease = kinds.Define(kinds.Spec[*coordinationv1.Lease]{
 	Info: kinds.Info{

@@ -8,7 +8,9 @@ import (
 )
 
 // Kinds lists the group's kinds.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{flowSchema, priorityLevel} }
+func Kinds() []*kinds.Kind {
+	return []*kinds.Kind{flowSchema, priorityLevel, betaFlowSchema, betaPriorityLevel}
+}
 
 func validateConditionTypes[C any](conditions []C, typeOf func(C) string) field.ErrorList {
 	path, types := field.NewPath("status", "conditions"), kinds.Map(conditions, typeOf)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -15,7 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
-var ipAddress = kinds.Define(kinds.Spec[*networkingv1beta1.IPAddress]{
+var ipAddress = kinds.Deprecate(kinds.Define(kinds.Spec[*networkingv1beta1.IPAddress]{
 	Info: kinds.Info{
 		GroupVersion: networkingv1beta1.SchemeGroupVersion, Name: "IPAddress", Resource: "ipaddresses",
 		ShortNames: []string{"ip"}, ValidName: nameIsCanonicalIP,
@@ -27,7 +28,9 @@ var ipAddress = kinds.Define(kinds.Spec[*networkingv1beta1.IPAddress]{
 		kinds.NameColumn[*networkingv1beta1.IPAddress](),
 		{Name: "ParentRef", Description: networkingv1beta1.IPAddressSpec{}.SwaggerDoc()["parentRef"], Cell: parentCell},
 	},
-})
+}), 34, 37, "")
+
+var stableIPAddress = kinds.Twin[*networkingv1.IPAddress, *networkingv1beta1.IPAddress](ipAddress, networkingv1.SchemeGroupVersion)
 
 func nameIsCanonicalIP(name string, _ bool) []string {
 	switch ip, err := netip.ParseAddr(name); {

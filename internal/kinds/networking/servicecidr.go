@@ -12,7 +12,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
-var serviceCIDR = kinds.Define(kinds.Spec[*networkingv1beta1.ServiceCIDR]{
+var serviceCIDR = kinds.Deprecate(kinds.Define(kinds.Spec[*networkingv1beta1.ServiceCIDR]{
 	Info:         kinds.Info{GroupVersion: networkingv1beta1.SchemeGroupVersion, Name: "ServiceCIDR", Resource: "servicecidrs"},
 	Rules:        kinds.Rules[*networkingv1beta1.ServiceCIDR]{ReadOnly: []string{"status"}, Validate: validateServiceCIDR},
 	Subresources: map[string]kinds.Rules[*networkingv1beta1.ServiceCIDR]{"status": {ReadOnly: []string{"spec"}}},
@@ -24,7 +24,7 @@ var serviceCIDR = kinds.Define(kinds.Spec[*networkingv1beta1.ServiceCIDR]{
 		},
 		kinds.AgeColumn[*networkingv1beta1.ServiceCIDR](),
 	},
-})
+}), 34, 37, "")
 
 func validateServiceCIDR(_ *kinds.Request, c, old *networkingv1beta1.ServiceCIDR) field.ErrorList {
 	var p kinds.Problems

@@ -2,7 +2,6 @@ package resource
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +23,7 @@ type (
 
 var resourceClaim = kinds.Define(kinds.Spec[*claim]{
 	Info:    info("ResourceClaim", "resourceclaims", true),
-	Default: func(_ *release.Release, c *claim) { defaultSpec(&c.Spec) },
+	Default: func(r *release.Release, c *claim) { defaultClaim(r, &c.Spec.Devices) },
 	Rules: kinds.Rules[*claim]{
 		ReadOnly: []string{"status"},
 		Prepare: func(r *kinds.Request, c, old *claim) {
@@ -37,7 +36,7 @@ var resourceClaim = kinds.Define(kinds.Spec[*claim]{
 		},
 		Validate: func(r *kinds.Request, c, old *claim) field.ErrorList {
 			path := field.NewPath("spec")
-			return validateFrozenSpec(c, old, func(c *claim) any { return c.Spec }, func() field.ErrorList { return validateSpec(r, path, c.Spec) })
+			return validateFrozenSpec(c, old, func(c *claim) any { return c.Spec }, func() field.ErrorList { return validateSpec(r, path, c.Namespace, c.Spec) })
 		},
 	},
 	Subresources: map[string]kinds.Rules[*claim]{
@@ -52,7 +51,7 @@ var resourceClaim = kinds.Define(kinds.Spec[*claim]{
 
 var claimTemplate = kinds.Define(kinds.Spec[*template]{
 	Info:    info("ResourceClaimTemplate", "resourceclaimtemplates", true),
-	Default: func(_ *release.Release, t *template) { defaultSpec(&t.Spec.Spec) },
+	Default: func(r *release.Release, t *template) { defaultClaim(r, &t.Spec.Spec.Devices) },
 	Rules: kinds.Rules[*template]{
 		Prepare: func(r *kinds.Request, t, old *template) {
 			if old == nil || !asksForAdminAccess(old.Spec.Spec) {
@@ -62,7 +61,7 @@ var claimTemplate = kinds.Define(kinds.Spec[*template]{
 		Validate: func(r *kinds.Request, t, old *template) field.ErrorList {
 			path := field.NewPath("spec")
 			return validateFrozenSpec(t, old, func(t *template) any { return t.Spec }, func() field.ErrorList {
-				return append(podspec.ValidateClaimMetadata(&t.Spec.ObjectMeta, path.Child("metadata")), validateSpec(r, path.Child("spec"), t.Spec.Spec)...)
+				return append(podspec.ValidateClaimMetadata(&t.Spec.ObjectMeta, path.Child("metadata")), validateSpec(r, path.Child("spec"), t.Namespace, t.Spec.Spec)...)
 			})
 		},
 	},
@@ -94,68 +93,36 @@ func stateCell(c *claim, _ time.Time) any {
 	return cmp.Or(strings.Join(states, ","), "pending")
 }
 
-func defaultSpec(spec *v1beta1.ResourceClaimSpec) {
-	for i := range spec.Devices.Requests {
-		request := &spec.Devices.Requests[i]
-		request.AllocationMode = cmp.Or(request.AllocationMode, v1beta1.DeviceAllocationModeExactCount)
-		if request.AllocationMode == v1beta1.DeviceAllocationModeExactCount {
-			request.Count = cmp.Or(request.Count, 1)
-		}
-	}
-}
-
-func asksForAdminAccess(spec v1beta1.ResourceClaimSpec) bool {
-	return slices.ContainsFunc(spec.Devices.Requests, func(r v1beta1.DeviceRequest) bool { return r.AdminAccess != nil })
-}
-
-func dropAdminAccess(r *kinds.Request, spec *v1beta1.ResourceClaimSpec) {
-	if r.Enabled("DRAAdminAccess") {
-		return
-	}
-	for i := range spec.Devices.Requests {
-		spec.Devices.Requests[i].AdminAccess = nil
-	}
-}
-
-func validateSpec(r *kinds.Request, path *field.Path, spec v1beta1.ResourceClaimSpec) field.ErrorList {
+func validateSpec(r *kinds.Request, path *field.Path, namespace string, spec v1beta1.ResourceClaimSpec) field.ErrorList {
 	path, names := path.Child("devices"), requestNamesOf(spec)
 	return slices.Concat(
 		validateList(path.Child("requests"), spec.Devices.Requests, maxListLength,
 			func(path *field.Path, request v1beta1.DeviceRequest) field.ErrorList {
 				return validateRequest(r, path, request)
 			}),
-		kinds.Unique(path.Child("requests"), "name", names),
+		kinds.Unique(path.Child("requests"), "name", kinds.Map(spec.Devices.Requests, func(r v1beta1.DeviceRequest) string { return r.Name })),
+		validateAdminAccess(r, field.NewPath("spec", "devices", "requests"), namespace, kinds.Map(spec.Devices.Requests, func(r v1beta1.DeviceRequest) *bool { return r.AdminAccess })),
 		validateList(path.Child("constraints"), spec.Devices.Constraints, maxListLength, names.validateConstraint),
 		validateList(path.Child("config"), spec.Devices.Config, maxListLength, names.validateConfiguration))
-}
-
-func validateRequest(r *kinds.Request, path *field.Path, request v1beta1.DeviceRequest) field.ErrorList {
-	errs := validateLabel(path.Child("name"), request.Name)
-	if request.DeviceClassName == "" {
-		errs = append(errs, field.Required(path.Child("deviceClassName"), ""))
-	} else {
-		errs = append(errs, validateSubdomain(path.Child("deviceClassName"), request.DeviceClassName)...)
-	}
-	errs = append(errs, validateSelectors(r, path.Child("selectors"), request.Selectors)...)
-	switch mode, count := request.AllocationMode, request.Count; {
-	case mode == v1beta1.DeviceAllocationModeAll && count != 0:
-		errs = append(errs, field.Invalid(path.Child("count"), count, fmt.Sprintf("must not be specified when allocationMode is '%s'", mode)))
-	case mode == v1beta1.DeviceAllocationModeExactCount && count <= 0:
-		errs = append(errs, field.Invalid(path.Child("count"), count, "must be greater than zero"))
-	}
-	return append(errs, kinds.OneOf(path.Child("allocationMode"), request.AllocationMode,
-		v1beta1.DeviceAllocationModeAll, v1beta1.DeviceAllocationModeExactCount)...)
 }
 
 // requestNames checks the parts of a claim that refer to its requests.
 type requestNames []string
 
-func requestNamesOf(spec v1beta1.ResourceClaimSpec) requestNames {
-	return kinds.Map(spec.Devices.Requests, func(r v1beta1.DeviceRequest) string { return r.Name })
+func requestNamesOf(spec v1beta1.ResourceClaimSpec) (names requestNames) {
+	for _, request := range spec.Devices.Requests {
+		names = append(names, request.Name)
+		for _, sub := range request.FirstAvailable {
+			names = append(names, request.Name+"/"+sub.Name)
+		}
+	}
+	return names
 }
 
-func (n requestNames) validateReference(path *field.Path, name string) field.ErrorList {
-	errs := validateLabel(path, name)
+func (n requestNames) validateReference(path *field.Path, name string) (errs field.ErrorList) {
+	for _, part := range strings.SplitN(name, "/", 2) {
+		errs = append(errs, validateLabel(path, part)...)
+	}
 	if !slices.Contains(n, name) {
 		errs = append(errs, field.Invalid(path, name, "must be the name of a request in the claim"))
 	}

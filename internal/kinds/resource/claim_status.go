@@ -56,7 +56,7 @@ func prepareStatus(r *kinds.Request, c, old *claim) {
 	}
 }
 
-func validateStatus(_ *kinds.Request, c, old *claim) field.ErrorList {
+func validateStatus(r *kinds.Request, c, old *claim) field.ErrorList {
 	path, status := field.NewPath("status"), c.Status
 	errs := append(validateReservations(path.Child("reservedFor"), c, old), validateReports(path.Child("devices"), c)...)
 	switch {
@@ -65,6 +65,8 @@ func validateStatus(_ *kinds.Request, c, old *claim) field.ErrorList {
 	case old.Status.Allocation != nil:
 		return append(errs, apivalidation.ValidateImmutableField(status.Allocation, old.Status.Allocation, path.Child("allocation"))...)
 	}
+	errs = append(errs, validateAdminAccess(r, path.Child("allocation", "devices", "results"), c.Namespace,
+		kinds.Map(resultsOf(c), func(r result) *bool { return r.AdminAccess }))...)
 	return append(errs, requestNamesOf(c.Spec).validateAllocation(path.Child("allocation"), status.Allocation)...)
 }
 

@@ -2,6 +2,8 @@
 package resource
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,10 +18,7 @@ const maxListLength = 32
 
 // Kinds lists the group's kinds.
 func Kinds() []*kinds.Kind {
-	return []*kinds.Kind{
-		deviceClass, resourceClaim, claimTemplate, resourceSlice,
-		alphaDeviceClass, alphaResourceClaim, alphaClaimTemplate, alphaResourceSlice,
-	}
+	return slices.Concat(stableKinds, []*kinds.Kind{deviceClass, resourceClaim, claimTemplate, resourceSlice}, alphaKinds)
 }
 
 func info(name, resource string, namespaced bool) kinds.Info {

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -45,7 +46,7 @@ var resourceSlice = kinds.Define(kinds.Spec[*slice]{
 	},
 })
 
-func validateSlice(_ *kinds.Request, s, old *slice) field.ErrorList {
+func validateSlice(r *kinds.Request, s, old *slice) field.ErrorList {
 	path, spec := field.NewPath("spec"), s.Spec
 	errs := append(podspec.ValidateDriverName(path.Child("driver"), spec.Driver), validatePool(path.Child("pool"), spec.Pool)...)
 	if old != nil {
@@ -56,7 +57,9 @@ func validateSlice(_ *kinds.Request, s, old *slice) field.ErrorList {
 	}
 	return slices.Concat(errs,
 		validateReach(path, spec),
-		validateList(path.Child("devices"), spec.Devices, maxDevices, validateDevice),
+		validateList(path.Child("devices"), spec.Devices, maxDevices, func(path *field.Path, d v1beta1.Device) field.ErrorList {
+			return validateDevice(r, path, d)
+		}),
 		kinds.Unique(path.Child("devices"), "name", kinds.Map(spec.Devices, func(d v1beta1.Device) string { return d.Name })))
 }
 
@@ -108,11 +111,16 @@ func exactlyOne(path *field.Path, value any, message string, set ...bool) field.
 	return nil
 }
 
-func validateDevice(path *field.Path, device v1beta1.Device) field.ErrorList {
+func validateDevice(r *kinds.Request, path *field.Path, device v1beta1.Device) field.ErrorList {
 	errs := validateLabel(path.Child("name"), device.Name)
-	path, basic := path.Child("basic"), device.Basic
-	if basic == nil {
-		return append(errs, field.Required(path, ""))
+	basic := device.Basic
+	switch {
+	case r.AtLeast(firstMinorWithV1Form):
+		basic = cmp.Or(basic, &v1beta1.BasicDevice{})
+	case basic == nil:
+		return append(errs, field.Required(path.Child("basic"), ""))
+	default:
+		path = path.Child("basic")
 	}
 	for _, name := range slices.Sorted(maps.Keys(basic.Attributes)) {
 		path := path.Child("attributes").Key(shorten(name))

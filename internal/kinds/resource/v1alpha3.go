@@ -3,37 +3,39 @@ package resource
 import (
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/pinnace-k8s/pinnace/internal/api/resource/classic"
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1alpha3"
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
-var (
-	alphaDeviceClass = alphaView(deviceClass,
-		func(c *v1alpha3.DeviceClass) *class { return (*class)(c.DeepCopy()) },
-		func(c *class) *v1alpha3.DeviceClass { return (*v1alpha3.DeviceClass)(c.DeepCopy()) },
-		nil)
-	alphaResourceClaim = alphaView(resourceClaim,
-		func(c *v1alpha3.ResourceClaim) *claim { return (*claim)(c.DeepCopy()) },
-		func(c *claim) *v1alpha3.ResourceClaim { return (*v1alpha3.ResourceClaim)(c.DeepCopy()) },
-		func(_ *release.Release, c *v1alpha3.ResourceClaim) { defaultSpec(&c.Spec) })
-	alphaClaimTemplate = alphaView(claimTemplate,
-		func(t *v1alpha3.ResourceClaimTemplate) *template { return (*template)(t.DeepCopy()) },
-		func(t *template) *v1alpha3.ResourceClaimTemplate {
-			return (*v1alpha3.ResourceClaimTemplate)(t.DeepCopy())
-		},
-		func(_ *release.Release, t *v1alpha3.ResourceClaimTemplate) { defaultSpec(&t.Spec.Spec) })
-	alphaResourceSlice = alphaView(resourceSlice, sliceFromAlpha, sliceToAlpha, nil)
-)
+// lastClassicMinor is the last version with the types of package classic.
+const lastClassicMinor = 31
 
-func alphaView[T, S kinds.Object](stored *kinds.Kind, toStored func(T) S, fromStored func(S) T, setDefaults func(*release.Release, T)) *kinds.Kind {
-	spec := kinds.Spec[T]{Info: stored.Info, Default: setDefaults, Fields: map[string]func(T) string{}}
-	spec.GroupVersion = v1alpha3.SchemeGroupVersion
-	for name, value := range stored.Fields {
-		spec.Fields[name] = func(obj T) string { return value(toStored(obj)) }
-	}
-	return kinds.View(spec, stored, toStored, fromStored)
+var alphaKinds = []*kinds.Kind{
+	sinceClassic(kinds.Twin[*v1alpha3.DeviceClass, *class](deviceClass, v1alpha3.SchemeGroupVersion)),
+	sinceClassic(alphaView[*claim](resourceClaim, func(r *release.Release, c *v1alpha3.ResourceClaim) { defaultClaim(r, &c.Spec.Devices) })),
+	sinceClassic(alphaView[*template](claimTemplate, func(r *release.Release, t *v1alpha3.ResourceClaimTemplate) { defaultClaim(r, &t.Spec.Spec.Devices) })),
+	kinds.Version(resourceSlice, v1alpha3.SchemeGroupVersion, sliceFromAlpha, sliceToAlpha, nil),
+	untilClassic(kinds.Twin[*classic.DeviceClass, *class](deviceClass, v1alpha3.SchemeGroupVersion)),
+	untilClassic(alphaView[*claim](resourceClaim, func(r *release.Release, c *classic.ResourceClaim) { defaultClaim(r, &c.Spec.Devices) })),
+	untilClassic(alphaView[*template](claimTemplate, func(r *release.Release, t *classic.ResourceClaimTemplate) { defaultClaim(r, &t.Spec.Spec.Devices) })),
+	schedulingContext,
+}
+
+func alphaView[S, T kinds.Object](stored *kinds.Kind, setDefaults func(*release.Release, T)) *kinds.Kind {
+	return kinds.Version(stored, v1alpha3.SchemeGroupVersion, kinds.Recode[S, T], kinds.Recode[T, S], setDefaults)
+}
+
+func sinceClassic(kind *kinds.Kind) *kinds.Kind {
+	kind.Since = lastClassicMinor + 1
+	return kind
+}
+
+func untilClassic(kind *kinds.Kind) *kinds.Kind {
+	kind.Until = lastClassicMinor
+	return kind
 }
 
 func sliceToAlpha(stored *slice) *v1alpha3.ResourceSlice {

@@ -6,17 +6,20 @@ import (
 	"strings"
 	"time"
 
+	storagev1 "k8s.io/api/storage/v1"
 	storagev1alpha1 "k8s.io/api/storage/v1alpha1"
 	storagev1beta1 "k8s.io/api/storage/v1beta1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
-var attributesClass = kinds.Define(kinds.Spec[*storagev1beta1.VolumeAttributesClass]{
-	Info:  attributesClassInfo(storagev1beta1.SchemeGroupVersion),
+var attributesClass = kinds.Deprecate(kinds.Define(kinds.Spec[*storagev1beta1.VolumeAttributesClass]{
+	Info: kinds.Info{
+		GroupVersion: storagev1beta1.SchemeGroupVersion, Name: "VolumeAttributesClass", Resource: "volumeattributesclasses",
+		ShortNames: []string{"vac"}, ReturnDeleted: true,
+	},
 	Rules: kinds.Rules[*storagev1beta1.VolumeAttributesClass]{Validate: validateAttributesClass},
 	Columns: []kinds.Column[*storagev1beta1.VolumeAttributesClass]{
 		kinds.NameColumn[*storagev1beta1.VolumeAttributesClass](),
@@ -26,32 +29,14 @@ var attributesClass = kinds.Define(kinds.Spec[*storagev1beta1.VolumeAttributesCl
 		},
 		kinds.AgeColumn[*storagev1beta1.VolumeAttributesClass](),
 	},
-})
+}), 34, 37, "v1")
 
-var alphaAttributesClass = kinds.View(
-	kinds.Spec[*storagev1alpha1.VolumeAttributesClass]{Info: alphaAttributesClassInfo()},
-	attributesClass,
-	func(c *storagev1alpha1.VolumeAttributesClass) *storagev1beta1.VolumeAttributesClass {
-		return new(storagev1beta1.VolumeAttributesClass(*c))
-	},
-	func(c *storagev1beta1.VolumeAttributesClass) *storagev1alpha1.VolumeAttributesClass {
-		return new(storagev1alpha1.VolumeAttributesClass(*c))
-	},
+var (
+	stableAttributesClass = kinds.Twin[*storagev1.VolumeAttributesClass, *storagev1beta1.VolumeAttributesClass](attributesClass, storagev1.SchemeGroupVersion)
+	alphaAttributesClass  = kinds.Deprecate(
+		kinds.Twin[*storagev1alpha1.VolumeAttributesClass, *storagev1beta1.VolumeAttributesClass](attributesClass, storagev1alpha1.SchemeGroupVersion),
+		32, 35, "")
 )
-
-func attributesClassInfo(version schema.GroupVersion) kinds.Info {
-	return kinds.Info{
-		GroupVersion: version, Name: "VolumeAttributesClass", Resource: "volumeattributesclasses",
-		ShortNames: []string{"vac"}, ReturnDeleted: true,
-	}
-}
-
-func alphaAttributesClassInfo() kinds.Info {
-	info := attributesClassInfo(storagev1alpha1.SchemeGroupVersion)
-	info.Deprecation = "storage.k8s.io/v1alpha1 VolumeAttributesClass is deprecated in v1.32+, unavailable in v1.35+"
-	info.RemovedIn = "1.35"
-	return info
-}
 
 func validateAttributesClass(_ *kinds.Request, c, old *storagev1beta1.VolumeAttributesClass) field.ErrorList {
 	var p kinds.Problems

@@ -5,5 +5,7 @@ import "github.com/pinnace-k8s/pinnace/internal/kinds"
 
 // Kinds lists the group's kinds.
 func Kinds() []*kinds.Kind {
-	return []*kinds.Kind{csiDriver, csiNode, storageCapacity, storageClass, volumeAttachment, attributesClass, alphaAttributesClass}
+	return []*kinds.Kind{
+		csiDriver, csiNode, storageCapacity, storageClass, volumeAttachment, stableAttributesClass, attributesClass, alphaAttributesClass,
+	}
 }

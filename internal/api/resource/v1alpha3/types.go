@@ -30,12 +30,13 @@ type ResourceSlice struct {
 
 // ResourceSliceSpec differs from v1beta1's only in its devices.
 type ResourceSliceSpec struct {
-	Driver       string               `json:"driver" wire:"1"`
-	Pool         v1beta1.ResourcePool `json:"pool" wire:"2"`
-	NodeName     string               `json:"nodeName,omitempty" wire:"3"`
-	NodeSelector *corev1.NodeSelector `json:"nodeSelector,omitempty" wire:"4"`
-	AllNodes     bool                 `json:"allNodes,omitempty" wire:"5"`
-	Devices      []Device             `json:"devices" wire:"6"`
+	Driver                      string               `json:"driver" wire:"1"`
+	Pool                        v1beta1.ResourcePool `json:"pool" wire:"2"`
+	NodeName                    string               `json:"nodeName,omitempty" wire:"3"`
+	NodeSelector                *corev1.NodeSelector `json:"nodeSelector,omitempty" wire:"4"`
+	AllNodes                    bool                 `json:"allNodes,omitempty" wire:"5"`
+	Devices                     []Device             `json:"devices" wire:"6"`
+	v1beta1.UnstoredSliceFields `json:",inline"`
 }
 
 // Device is one device, named within its pool.
@@ -46,6 +47,7 @@ type Device struct {
 
 // BasicDevice is what selectors can ask of a device.
 type BasicDevice struct {
-	Attributes map[v1beta1.QualifiedName]v1beta1.DeviceAttribute `json:"attributes,omitempty" wire:"1"`
-	Capacity   map[v1beta1.QualifiedName]resource.Quantity       `json:"capacity,omitempty" wire:"2"`
+	Attributes                   map[v1beta1.QualifiedName]v1beta1.DeviceAttribute `json:"attributes,omitempty" wire:"1"`
+	Capacity                     map[v1beta1.QualifiedName]resource.Quantity       `json:"capacity,omitempty" wire:"2"`
+	v1beta1.UnstoredDeviceFields `json:",inline"`
 }

@@ -1,6 +1,8 @@
 package v1beta1
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,6 +51,36 @@ type DeviceRequest struct {
 	AllocationMode  DeviceAllocationMode `json:"allocationMode,omitempty" wire:"4"`
 	Count           int64                `json:"count,omitempty" wire:"5"`
 	AdminAccess     *bool                `json:"adminAccess,omitempty" wire:"6"`
+	// FirstAvailable takes the place of all the fields above but Name.
+	FirstAvailable        []DeviceSubRequest `json:"firstAvailable,omitempty" wire:"7"`
+	UnstoredRequestFields `json:",inline"`
+}
+
+// DeviceSubRequest is one of the ways to meet a request.
+type DeviceSubRequest struct {
+	Name                  string               `json:"name" wire:"1"`
+	DeviceClassName       string               `json:"deviceClassName" wire:"2"`
+	Selectors             []DeviceSelector     `json:"selectors,omitempty" wire:"3"`
+	AllocationMode        DeviceAllocationMode `json:"allocationMode,omitempty" wire:"4"`
+	Count                 int64                `json:"count,omitempty" wire:"5"`
+	UnstoredRequestFields `json:",inline"`
+}
+
+// Ways lists the ways to meet a request, best first, each under the name that a result would have.
+func (r DeviceRequest) Ways() []DeviceSubRequest {
+	if len(r.FirstAvailable) == 0 {
+		return []DeviceSubRequest{{Name: r.Name, DeviceClassName: r.DeviceClassName, Selectors: r.Selectors, AllocationMode: r.AllocationMode, Count: r.Count}}
+	}
+	ways := slices.Clone(r.FirstAvailable)
+	for i := range ways {
+		ways[i].Name = r.Name + "/" + ways[i].Name
+	}
+	return ways
+}
+
+// IsExact reports whether any field is set that later versions have under "exactly".
+func (r DeviceRequest) IsExact() bool {
+	return r.DeviceClassName != "" || r.Selectors != nil || r.AllocationMode != "" || r.Count != 0 || r.AdminAccess != nil
 }
 
 // DeviceAllocationMode says how many devices a request takes.
@@ -62,8 +94,9 @@ const (
 
 // DeviceConstraint makes the devices of some requests agree on an attribute. No Requests means all.
 type DeviceConstraint struct {
-	Requests       []string            `json:"requests,omitempty" wire:"1"`
-	MatchAttribute *FullyQualifiedName `json:"matchAttribute,omitempty" wire:"2"`
+	Requests          []string            `json:"requests,omitempty" wire:"1"`
+	MatchAttribute    *FullyQualifiedName `json:"matchAttribute,omitempty" wire:"2"`
+	DistinctAttribute *FullyQualifiedName `json:"distinctAttribute,omitempty"`
 }
 
 // DeviceClaimConfiguration configures the devices of some requests. No Requests means all.
@@ -89,8 +122,9 @@ type ResourceClaimConsumerReference struct {
 
 // AllocationResult holds a claim's devices and the nodes that can reach them. No NodeSelector means every node.
 type AllocationResult struct {
-	Devices      DeviceAllocationResult `json:"devices,omitempty" wire:"1"`
-	NodeSelector *corev1.NodeSelector   `json:"nodeSelector,omitempty" wire:"3"`
+	Devices             DeviceAllocationResult `json:"devices,omitempty" wire:"1"`
+	NodeSelector        *corev1.NodeSelector   `json:"nodeSelector,omitempty" wire:"3"`
+	AllocationTimestamp *metav1.Time           `json:"allocationTimestamp,omitempty"`
 }
 
 // DeviceAllocationResult lists the devices and all configuration that applies to them.
@@ -101,11 +135,12 @@ type DeviceAllocationResult struct {
 
 // DeviceRequestAllocationResult is one device given to one request.
 type DeviceRequestAllocationResult struct {
-	Request     string `json:"request" wire:"1"`
-	Driver      string `json:"driver" wire:"2"`
-	Pool        string `json:"pool" wire:"3"`
-	Device      string `json:"device" wire:"4"`
-	AdminAccess *bool  `json:"adminAccess" wire:"5"`
+	Request              string `json:"request" wire:"1"`
+	Driver               string `json:"driver" wire:"2"`
+	Pool                 string `json:"pool" wire:"3"`
+	Device               string `json:"device" wire:"4"`
+	AdminAccess          *bool  `json:"adminAccess" wire:"5"`
+	UnstoredResultFields `json:",inline"`
 }
 
 // DeviceAllocationConfiguration is configuration as it was when the claim was allocated.
@@ -132,6 +167,7 @@ type AllocatedDeviceStatus struct {
 	Conditions  []metav1.Condition   `json:"conditions" wire:"4"`
 	Data        runtime.RawExtension `json:"data,omitempty" wire:"5"`
 	NetworkData *NetworkDeviceData   `json:"networkData,omitempty" wire:"6"`
+	ShareID     *string              `json:"shareID,omitempty"`
 }
 
 // NetworkDeviceData describes a device that is a network interface.

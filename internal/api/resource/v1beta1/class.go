@@ -14,8 +14,9 @@ type DeviceClass struct {
 
 // DeviceClassSpec is the content of a class.
 type DeviceClassSpec struct {
-	Selectors []DeviceSelector           `json:"selectors,omitempty" wire:"1"`
-	Config    []DeviceClassConfiguration `json:"config,omitempty" wire:"2"`
+	Selectors            []DeviceSelector           `json:"selectors,omitempty" wire:"1"`
+	Config               []DeviceClassConfiguration `json:"config,omitempty" wire:"2"`
+	ExtendedResourceName *string                    `json:"extendedResourceName,omitempty"`
 }
 
 // DeviceSelector narrows the devices that may be picked.

@@ -1,9 +1,10 @@
-// Package v1beta1 holds the types of resource.k8s.io/v1beta1 as Kubernetes 1.32 has them. k8s.io/api's have
-// changed since, and are due to be removed.
+// Package v1beta1 holds the types of resource.k8s.io/v1beta1, in which every release stores its objects. k8s.io/api's
+// are due to be removed. A field without a wire tag belongs to an alpha feature: it is known, and never stored.
 package v1beta1
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,12 +22,13 @@ type ResourceSlice struct {
 
 // ResourceSliceSpec says where its devices can be used by exactly one of NodeName, NodeSelector and AllNodes.
 type ResourceSliceSpec struct {
-	Driver       string               `json:"driver" wire:"1"`
-	Pool         ResourcePool         `json:"pool" wire:"2"`
-	NodeName     string               `json:"nodeName,omitempty" wire:"3"`
-	NodeSelector *corev1.NodeSelector `json:"nodeSelector,omitempty" wire:"4"`
-	AllNodes     bool                 `json:"allNodes,omitempty" wire:"5"`
-	Devices      []Device             `json:"devices" wire:"6"`
+	Driver              string               `json:"driver" wire:"1"`
+	Pool                ResourcePool         `json:"pool" wire:"2"`
+	NodeName            string               `json:"nodeName,omitempty" wire:"3"`
+	NodeSelector        *corev1.NodeSelector `json:"nodeSelector,omitempty" wire:"4"`
+	AllNodes            bool                 `json:"allNodes,omitempty" wire:"5"`
+	Devices             []Device             `json:"devices" wire:"6"`
+	UnstoredSliceFields `json:",inline"`
 }
 
 // ResourcePool is complete when ResourceSliceCount slices of its highest generation exist.
@@ -44,8 +46,9 @@ type Device struct {
 
 // BasicDevice is what selectors can ask of a device.
 type BasicDevice struct {
-	Attributes map[QualifiedName]DeviceAttribute `json:"attributes,omitempty" wire:"1"`
-	Capacity   map[QualifiedName]DeviceCapacity  `json:"capacity,omitempty" wire:"2"`
+	Attributes           map[QualifiedName]DeviceAttribute `json:"attributes,omitempty" wire:"1"`
+	Capacity             map[QualifiedName]DeviceCapacity  `json:"capacity,omitempty" wire:"2"`
+	UnstoredDeviceFields `json:",inline"`
 }
 
 // QualifiedName is "domain/id", or a bare id in the driver's domain.
@@ -64,5 +67,6 @@ type DeviceAttribute struct {
 
 // DeviceCapacity is how much of something a device has.
 type DeviceCapacity struct {
-	Value resource.Quantity `json:"value" wire:"1"`
+	Value         resource.Quantity                 `json:"value" wire:"1"`
+	RequestPolicy *resourcev1.CapacityRequestPolicy `json:"requestPolicy,omitempty"`
 }
