@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
-	certificatesv1alpha1 "k8s.io/api/certificates/v1alpha1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	k8sadmission "k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
 type signingRequest = certificatesv1.CertificateSigningRequest
@@ -46,11 +46,14 @@ func newCertificateSigning(config Config) k8sadmission.Interface {
 
 func newClusterTrustBundleAttest(config Config) k8sadmission.Interface {
 	return plugin{validate: func(ctx context.Context, a k8sadmission.Attributes) error {
-		bundle, ok := written[*certificatesv1alpha1.ClusterTrustBundle](a, k8sadmission.Create, k8sadmission.Update)
-		if !ok || bundle.Spec.SignerName == "" || mayActFor(ctx, config, a, "attest", bundle.Spec.SignerName) {
+		if a.GetResource().GroupResource() != client.ClusterTrustBundles.GroupResource() || a.GetObject() == nil {
 			return nil
 		}
-		return forbidden(a, fmt.Errorf("user not permitted to attest for signerName %q", bundle.Spec.SignerName))
+		signer := specText(a.GetObject(), "signerName")
+		if signer == "" || mayActFor(ctx, config, a, "attest", signer) {
+			return nil
+		}
+		return forbidden(a, fmt.Errorf("user not permitted to attest for signerName %q", signer))
 	}}
 }
 

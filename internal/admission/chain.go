@@ -70,7 +70,7 @@ var absent = []string{
 	"AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "DenyServiceExternalIPs", "EventRateLimit",
 	"ExtendedResourceToleration", "ImagePolicyWebhook", "LimitPodHardAntiAffinityTopology", "MutatingAdmissionPolicy",
 	"NamespaceAutoProvision", "NamespaceExists",
-	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction",
+	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction", "PodTopologyLabels",
 }
 
 // NewChain returns the enabled plugins as one, which implements both MutationInterface and ValidationInterface.

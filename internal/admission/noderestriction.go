@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	k8sadmission "k8s.io/apiserver/pkg/admission"
 
-	resourcev1beta1 "github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/auth/node"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -152,10 +151,10 @@ func (w nodeWrite) checkClaim() error {
 }
 
 func (w nodeWrite) checkSlice() error {
-	if slice, ok := written[*resourcev1beta1.ResourceSlice](w, k8sadmission.Create); ok && slice.Spec.NodeName != w.node {
+	if w.GetOperation() == k8sadmission.Create && specText(w.GetObject(), "nodeName") != w.node {
 		return errors.New("can only create ResourceSlice with the same NodeName as the requesting node")
 	}
-	if slice, ok := w.GetOldObject().(*resourcev1beta1.ResourceSlice); ok && w.GetOperation() == k8sadmission.Delete && slice.Spec.NodeName != w.node {
+	if old := w.GetOldObject(); old != nil && w.GetOperation() == k8sadmission.Delete && specText(old, "nodeName") != w.node {
 		return errors.New("can only delete ResourceSlice with the same NodeName as the requesting node")
 	}
 	return nil

@@ -10,10 +10,11 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // FlowControl gives the mandatory and the suggested FlowSchemas and priority levels.
-func FlowControl() []Object {
+func FlowControl(r *release.Release) []Object {
 	var objects []Object
 	for _, wanted := range slices.Concat(defaults.MandatoryPriorityLevelConfigurations, defaults.SuggestedPriorityLevelConfigurations) {
 		mandatory := slices.Contains(defaults.MandatoryPriorityLevelConfigurations, wanted)
@@ -27,7 +28,7 @@ func FlowControl() []Object {
 			}),
 		})
 	}
-	for _, wanted := range slices.Concat(defaults.MandatoryFlowSchemas, defaults.SuggestedFlowSchemas, olderFlowSchemas()) {
+	for _, wanted := range slices.Concat(defaults.MandatoryFlowSchemas, defaults.SuggestedFlowSchemas, olderFlowSchemas(r)) {
 		mandatory := slices.Contains(defaults.MandatoryFlowSchemas, wanted)
 		objects = append(objects, Object{
 			Resource: client.FlowSchemas.Resource, Wanted: wanted,
@@ -50,8 +51,11 @@ func settleAutoUpdate(meta *metav1.ObjectMeta, mandatory bool) bool {
 	return owned
 }
 
-// olderFlowSchemas are those that Kubernetes 1.32 suggests and the library no longer has.
-func olderFlowSchemas() []*flowcontrolv1.FlowSchema {
+// olderFlowSchemas are those that Kubernetes suggests until 1.33, and the library no longer has.
+func olderFlowSchemas(r *release.Release) []*flowcontrolv1.FlowSchema {
+	if r.AtLeast(34) {
+		return nil
+	}
 	account := func(name string) flowcontrolv1.Subject {
 		return flowcontrolv1.Subject{
 			Kind: flowcontrolv1.SubjectKindServiceAccount, ServiceAccount: &flowcontrolv1.ServiceAccountSubject{Namespace: metav1.NamespaceSystem, Name: name},

@@ -21,10 +21,16 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 	if err := bootstrap.Keep(ctx, c.client, c.queues, bootstrap.Namespaces()); err != nil {
 		return err
 	}
+	if c.release.Enabled("MultiCIDRServiceAllocator") {
+		c.startWith(bootstrap.DefaultServiceCIDR(c.settings.ServiceCIDRs))
+		if err := bootstrap.KeepIPAddresses(ctx, c.client, c.queues); err != nil {
+			return err
+		}
+	}
 	return bootstrap.Keep(ctx, c.client, c.queues, slices.Concat(
 		c.initial,
 		bootstrap.PriorityClasses(),
-		bootstrap.FlowControl(),
+		bootstrap.FlowControl(c.release),
 		c.storageClasses(),
 		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port()), bootstrap.LegacyTokenTracking(c.config.Clock.Now())},
 	))

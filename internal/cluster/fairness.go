@@ -34,7 +34,7 @@ func (c *Cluster) startFairness(ctx context.Context) error {
 	}
 	c.metrics.Add(limiter)
 	c.api.Authenticated = append(c.api.Authenticated, limiter.Filter)
-	return fairness.StartUpkeep(ctx, c.client, c.queues, c.config.Clock, bootstrap.FlowControl())
+	return fairness.StartUpkeep(ctx, c.client, c.queues, c.config.Clock, bootstrap.FlowControl(c.release))
 }
 
 func (c *Cluster) countObjects(resource schema.GroupVersionResource) int {

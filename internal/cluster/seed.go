@@ -30,7 +30,7 @@ func (c *Cluster) seed(ctx context.Context) error {
 			c.note(fmt.Sprintf("cannot restore the default %s %s: %v", role.Resource.Kind, existing.GetName(), err))
 		}
 	}
-	for _, o := range bootstrap.FlowControl() {
+	for _, o := range bootstrap.FlowControl(c.release) {
 		if _, err := c.client.Get(ctx, o.Resource, "", o.Wanted.GetName()); err != nil {
 			add(o.Resource, object.Copy(o.Wanted))
 		}

@@ -8,7 +8,7 @@ var honoured = []string{
 	"AnonymousAuthConfigurableEndpoints", "AnyVolumeDataSource", "AuthorizeNodeWithSelectors",
 	"AuthorizeWithSelectors", "CRDValidationRatcheting", "ClusterTrustBundle", "ClusterTrustBundleProjection",
 	"ComponentFlagz", "ComponentStatusz", "CoordinatedLeaderElection", "CrossNamespaceVolumeDataSource",
-	"DRAAdminAccess", "DRAResourceClaimDeviceStatus", "DisableNodeKubeProxyVersion", "DynamicResourceAllocation",
+	"DRAAdminAccess", "DRAPrioritizedList", "DRAResourceClaimDeviceStatus", "DisableNodeKubeProxyVersion", "DynamicResourceAllocation",
 	"HPAScaleToZero", "ImageVolume", "InPlacePodVerticalScaling", "JobBackoffLimitPerIndex", "JobManagedBy",
 	"JobPodReplacementPolicy", "JobSuccessPolicy", "KubeletCrashLoopBackOffMax", "KubeletFineGrainedAuthz",
 	"KubeletTracing", "MatchLabelKeysInPodAffinity", "MatchLabelKeysInPodTopologySpread",

@@ -52,6 +52,9 @@ func (r *Release) Minor() int { return r.version.minor }
 // AtLeast reports whether the version is 1.minor or a later one. Where a gate stands for the difference, ask Enabled.
 func (r *Release) AtLeast(minor int) bool { return r.version.minor >= minor }
 
+// Within reports whether the version is in a range of minor versions such as 32-33, which may be open at either end.
+func (r *Release) Within(minors string) bool { return r.version.within(minors) }
+
 // String names the version, as in "1.32".
 func (r *Release) String() string { return r.version.String() }
 

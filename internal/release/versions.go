@@ -115,10 +115,9 @@ func (v *minorVersion) loadGates() {
 
 func (v *minorVersion) loadResources() {
 	v.resources = map[string]map[string]string{}
-	minor := strconv.Itoa(v.minor) // all have two digits, and so compare as text
 	for row := range rowsOf(resourceTable) {
 		groupVersion, served := row[0], row[2]
-		if first, last, _ := strings.Cut(row[1], "-"); minor < first || minor > cmp.Or(last, minor) {
+		if !v.within(row[1]) {
 			continue
 		}
 		if v.resources[groupVersion] == nil {
@@ -128,6 +127,12 @@ func (v *minorVersion) loadResources() {
 			v.resources[groupVersion][resource] = served
 		}
 	}
+}
+
+func (v *minorVersion) within(minors string) bool {
+	minor := strconv.Itoa(v.minor) // all have two digits, and so compare as text
+	first, last, _ := strings.Cut(minors, "-")
+	return first <= minor && minor <= cmp.Or(last, minor)
 }
 
 func rowsOf(table string) iter.Seq[[]string] {

@@ -6,7 +6,7 @@ import (
 	volumehelper "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
-	resourcev1alpha3 "github.com/pinnace-k8s/pinnace/internal/api/resource/v1alpha3"
+	resourceapi "github.com/pinnace-k8s/pinnace/internal/api/resource"
 	resourcev1beta1 "github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
@@ -47,22 +47,19 @@ func addVolumeClaim(amounts corev1.ResourceList, claim *corev1.PersistentVolumeC
 	}
 }
 
+// addDeviceClaim counts, for each class, the most that a request could take of it.
 func addDeviceClaim(amounts corev1.ResourceList, obj client.Object) {
-	add := func(class string, all bool, devices int64) {
-		if all {
-			devices = mostDevices
+	for _, request := range resourceapi.Requests(obj) {
+		most := map[string]int64{}
+		for _, way := range request.Ways() {
+			if way.AllocationMode == resourcev1beta1.DeviceAllocationModeAll {
+				way.Count = mostDevices
+			}
+			most[way.DeviceClassName] = max(most[way.DeviceClassName], way.Count)
 		}
-		entry := corev1.ResourceName(class + deviceClassSuffix)
-		amounts[entry] = count(amounts.Name(entry, resource.DecimalSI).Value() + devices)
-	}
-	switch claim := obj.(type) {
-	case *resourcev1beta1.ResourceClaim:
-		for _, request := range claim.Spec.Devices.Requests {
-			add(request.DeviceClassName, request.AllocationMode == "All", request.Count)
-		}
-	case *resourcev1alpha3.ResourceClaim:
-		for _, request := range claim.Spec.Devices.Requests {
-			add(request.DeviceClassName, request.AllocationMode == "All", request.Count)
+		for class, devices := range most {
+			entry := corev1.ResourceName(class + deviceClassSuffix)
+			amounts[entry] = count(amounts.Name(entry, resource.DecimalSI).Value() + devices)
 		}
 	}
 }

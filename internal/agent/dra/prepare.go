@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -62,13 +63,22 @@ func (m *Manager) prepare(ctx context.Context, uid types.UID, r *record, pod typ
 			return err
 		}
 		for _, d := range prepared {
-			devices = append(devices, device{Requests: d.RequestNames, CDI: d.CdiDeviceIds})
+			devices = append(devices, device{Requests: mainRequests(d.RequestNames), CDI: d.CdiDeviceIds})
 		}
 	}
 	return m.update(func() error {
 		r.Devices, r.prepared = devices, true
 		return nil
 	})
+}
+
+// mainRequests cuts request/subrequest down to the request, which is what a container names.
+func mainRequests(names []string) (requests []string) {
+	for _, name := range names {
+		request, _, _ := strings.Cut(name, "/")
+		requests = append(requests, request)
+	}
+	return requests
 }
 
 func (r *record) reference(uid types.UID) *drav1.Claim {

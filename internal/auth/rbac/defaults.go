@@ -11,7 +11,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
-//go:embed defaults_1_32.txt
+//go:embed defaults.txt
 var defaultsText string
 
 const aggregateTo = "rbac.authorization.k8s.io/aggregate-to-"
@@ -32,7 +32,8 @@ func Defaults(r *release.Release) []Default {
 		if text == "" || text[0] == '#' {
 			continue
 		}
-		on := !gated || r.Enabled(gate)
+		text, minors, _ := strings.Cut(text, " in ")
+		on := r.Within(minors) && (!gated || r.Enabled(gate))
 		if line[0] == '\t' {
 			if on && current != nil {
 				addDetail(current, strings.Fields(text))

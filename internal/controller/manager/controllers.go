@@ -30,6 +30,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/resourcequota"
 	"github.com/pinnace-k8s/pinnace/internal/controller/rootca"
 	"github.com/pinnace-k8s/pinnace/internal/controller/serviceaccount"
+	"github.com/pinnace-k8s/pinnace/internal/controller/servicecidr"
 	"github.com/pinnace-k8s/pinnace/internal/controller/statefulset"
 	"github.com/pinnace-k8s/pinnace/internal/controller/tainteviction"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ttlafterfinished"
@@ -81,6 +82,8 @@ var controllers = []controller.Definition{
 	resourceclaim.Definition,
 	volumeprotection.ClaimDefinition,
 	volumeprotection.VolumeDefinition,
+	volumeprotection.AttributesClassDefinition,
+	servicecidr.Definition,
 }
 
 // lacking are the controllers of Kubernetes that Pinnace does not have, each with its older name, if any.
@@ -90,10 +93,10 @@ var lacking = []controller.Definition{
 	{Name: "legacy-serviceaccount-token-cleaner-controller", Aliases: []string{"legacy-service-account-token-cleaner"}},
 	{Name: "node-route-controller", Aliases: []string{"route"}},
 	{Name: "selinux-warning-controller"},
-	{Name: "service-cidr-controller"},
 	{Name: "service-lb-controller", Aliases: []string{"service"}},
 	{Name: "storage-version-migrator-controller"},
 	{Name: "storageversion-garbage-collector-controller", Aliases: []string{"storage-version-gc"}},
 	{Name: "ttl-controller", Aliases: []string{"ttl"}},
-	{Name: "volumeattributesclass-protection-controller"},
+	{Name: "device-taint-eviction-controller"},
+	{Name: "podcertificaterequest-cleaner-controller"},
 }

@@ -23,7 +23,7 @@ var ipAddress = kinds.Deprecate(kinds.Define(kinds.Spec[*networkingv1beta1.IPAdd
 	},
 	Rules:       kinds.Rules[*networkingv1beta1.IPAddress]{Validate: validateIPAddress},
 	Allocate:    checkAddressFree,
-	Allocations: func(a *networkingv1beta1.IPAddress) []string { return []string{kinds.IPAllocation(a.Name)} },
+	Allocations: addressHeld,
 	Columns: []kinds.Column[*networkingv1beta1.IPAddress]{
 		kinds.NameColumn[*networkingv1beta1.IPAddress](),
 		{Name: "ParentRef", Description: networkingv1beta1.IPAddressSpec{}.SwaggerDoc()["parentRef"], Cell: parentCell},
@@ -42,9 +42,16 @@ func nameIsCanonicalIP(name string, _ bool) []string {
 	return nil
 }
 
-// checkAddressFree refuses the address of a Service, which holds it without an IPAddress object.
+func addressHeld(a *networkingv1beta1.IPAddress) []string {
+	if kinds.ShowsClusterIP(a) {
+		return nil
+	}
+	return []string{kinds.IPAllocation(a.Name)}
+}
+
+// checkAddressFree refuses the address of a Service, which holds it before its IPAddress is made.
 func checkAddressFree(r *kinds.Request, a, _ *networkingv1beta1.IPAddress) error {
-	if r.Taken(kinds.IPAllocation(a.Name)) {
+	if !kinds.ShowsClusterIP(a) && r.Taken(kinds.IPAllocation(a.Name)) {
 		return apierrors.NewAlreadyExists(networkingv1beta1.Resource("ipaddresses"), a.Name)
 	}
 	return nil

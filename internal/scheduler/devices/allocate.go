@@ -84,16 +84,28 @@ func (p *Plugin) needsOf(ctx context.Context, pod *corev1.Pod) (*needs, error) {
 		}
 		n.unallocated = append(n.unallocated, claim)
 		for _, request := range claim.Spec.Devices.Requests {
-			n.classes[request.DeviceClassName], err = client.DeviceClasses.On(p.client).Get(ctx, "", request.DeviceClassName)
-			if apierrors.IsNotFound(err) {
-				err = scheduling.RejectUnresolvable(fmt.Sprintf("request %s: device class %s does not exist", request.Name, request.DeviceClassName))
-			}
-			if err != nil {
+			if err := n.readClasses(ctx, request); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return n, nil
+}
+
+func (n *needs) readClasses(ctx context.Context, request v1beta1.DeviceRequest) (err error) {
+	if request.DeviceClassName == "" && (len(request.FirstAvailable) == 0 || !n.release.Enabled("DRAPrioritizedList")) {
+		return scheduling.RejectUnresolvable(fmt.Sprintf("request %s: has subrequests, but the DRAPrioritizedList feature is disabled", request.Name))
+	}
+	for _, way := range request.Ways() {
+		n.classes[way.DeviceClassName], err = client.DeviceClasses.On(n.client).Get(ctx, "", way.DeviceClassName)
+		if apierrors.IsNotFound(err) {
+			err = scheduling.RejectUnresolvable(fmt.Sprintf("request %s: device class %s does not exist", way.Name, way.DeviceClassName))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // planFor returns all of the pod's claims, with the allocations that they would have on a node.
@@ -146,8 +158,11 @@ func (n *needs) search(ctx context.Context, node *corev1.Node) ([]resourcev1.All
 		s.assumeComplete()
 	}
 	// No stored object can use ConsumableCapacity. It selects the library's allocator that tries each set of devices
-	// once, rather than in every order.
-	features := structured.Features{AdminAccess: n.release.Enabled("DRAAdminAccess"), ConsumableCapacity: true}
+	// once, rather than in every order. Until 1.31 admin access needs no gate.
+	features := structured.Features{
+		AdminAccess:     n.release.Enabled("DRAAdminAccess") || !n.release.AtLeast(32),
+		PrioritizedList: n.release.Enabled("DRAPrioritizedList"), ConsumableCapacity: true,
+	}
 	allocator, err := structured.NewAllocator(ctx, features, structured.AllocatedState{AllocatedDevices: s.taken}, n.classes, s.pools, n.programs())
 	if err != nil {
 		return nil, err
@@ -173,9 +188,12 @@ func (n *needs) survey(ctx context.Context, s stock, claim *resourcev1.ResourceC
 	var total int64
 	for _, entry := range claim.Spec.Devices.Requests {
 		request := entry.Exactly
+		if request == nil {
+			continue // the allocator chooses among subrequests
+		}
 		wanted, all := request.Count, request.AllocationMode == resourcev1.DeviceAllocationModeAll
 		if all || wanted > 1 {
-			selectors := append(selectorsToV1(n.classes[request.DeviceClassName].Spec.Selectors), request.Selectors...)
+			selectors := append(v1beta1.SelectorsToV1(n.classes[request.DeviceClassName].Spec.Selectors), request.Selectors...)
 			matching, free := s.count(ctx, n.programs(), selectors)
 			if all {
 				wanted = matching
@@ -208,7 +226,12 @@ func reword(err error) error {
 
 // configurationOf copies the configuration of the classes and then of the claim, which takes precedence by coming last.
 func (n *needs) configurationOf(claim *v1beta1.ResourceClaim) (all []v1beta1.DeviceAllocationConfiguration) {
-	for _, request := range claim.Spec.Devices.Requests {
+	var unchosen []string
+	for _, request := range waysOf(claim) {
+		if strings.Contains(request.Name, "/") && !slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(r v1beta1.DeviceRequestAllocationResult) bool { return r.Request == request.Name }) {
+			unchosen = append(unchosen, request.Name)
+			continue
+		}
 		var scope []string
 		if n.release.Minor() > lastMinorWithUnscopedClassConfig {
 			scope = []string{request.Name}
@@ -220,9 +243,19 @@ func (n *needs) configurationOf(claim *v1beta1.ResourceClaim) (all []v1beta1.Dev
 		}
 	}
 	for _, config := range claim.Spec.Devices.Config {
+		if len(config.Requests) > 0 && !slices.ContainsFunc(config.Requests, func(name string) bool { return !slices.Contains(unchosen, name) }) {
+			continue
+		}
 		all = append(all, v1beta1.DeviceAllocationConfiguration{
 			Source: v1beta1.AllocationConfigSourceClaim, Requests: config.Requests, DeviceConfiguration: config.DeviceConfiguration,
 		})
 	}
 	return all
+}
+
+func waysOf(claim *v1beta1.ResourceClaim) (ways []v1beta1.DeviceSubRequest) {
+	for _, request := range claim.Spec.Devices.Requests {
+		ways = append(ways, request.Ways()...)
+	}
+	return ways
 }

@@ -75,7 +75,7 @@ func (s *stock) add(node *corev1.Node, pool []*v1beta1.ResourceSlice) {
 		if slice.Spec.Pool.Generation < pool[0].Spec.Pool.Generation {
 			break
 		}
-		converted := sliceToV1(slice)
+		converted := slice.ToV1()
 		if s.pools = append(s.pools, converted); reaches(node, slice) {
 			s.reachable = append(s.reachable, converted)
 		}
