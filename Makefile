@@ -49,12 +49,13 @@ test-reference: build bin/kubectl $(RUNC)
 	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
 
 lint: bin/golangci-lint
-	set -e; for module in . examples/operator tools/schemagen tools/kubectl tools/kubectl-1.32; do \
+	set -e; for module in . examples/operator tools/schemagen tools/typecheck tools/kubectl tools/kubectl-1.32; do \
 	  (cd $$module && go vet ./... && golangci-lint run ./...); done
 
-cross:
-	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./...
-	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' ./...
+# A build for each platform would compile all the k8s.io modules again.
+PLATFORMS := darwin/arm64,linux/arm64,windows/amd64
+cross: bin/typecheck
+	bin/typecheck $(PLATFORMS) ./...
 
 bench: build $(RUNC)
 	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
@@ -79,6 +80,9 @@ bin/operator: $(wildcard examples/operator/*.go) examples/operator/go.mod
 
 bin/golangci-lint: tools/golangci-lint/go.mod
 	go -C tools/golangci-lint build -o $(CURDIR)/$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/typecheck: $(wildcard tools/typecheck/*)
+	go -C tools/typecheck build -o $(CURDIR)/$@ .
 
 bin/runc: tools/runc/go.mod
 	@if pkg-config --exists libseccomp 2>/dev/null; then tags=seccomp; else tags=; \
