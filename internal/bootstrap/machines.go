@@ -48,10 +48,11 @@ func nodeNetworkRole() Object {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: rolePrefix + "node-network"}}
 	for _, r := range []client.Resource{
 		client.Namespaces.Resource, client.Nodes.Resource, client.Pods.Resource, client.EndpointSlices.Resource, client.NetworkPolicies.Resource,
+		client.ClusterTrustBundles.Resource, // A node has these while their API is on, and must hear when it is off.
 	} {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{Verbs: []string{"list", "watch"}, APIGroups: []string{r.Group}, Resources: []string{r.Resource}})
 	}
-	return Object{Resource: client.ClusterRoles.Resource, Wanted: role}
+	return Object{Resource: client.ClusterRoles.Resource, Wanted: role, Repair: Enforce(func(stored *rbacv1.ClusterRole) { stored.Rules = role.Rules })}
 }
 
 // publicReader opens some ConfigMaps of kube-public.

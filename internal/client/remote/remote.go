@@ -223,7 +223,9 @@ func (c *remoteClient) Delete(ctx context.Context, r client.Resource, namespace,
 
 func (c *remoteClient) Post(ctx context.Context, r client.Resource, subresource, namespace, name string, body client.Object) (runtime.Object, error) {
 	answer, err := c.send(ctx, r, http.MethodPost, namespace, func(request *rest.Request) {
-		at(request, name, subresource).Body(object.Shallow(body))
+		if request.Body(object.Shallow(body)); name != "" { // A review has no name.
+			at(request, name, subresource)
+		}
 	})
 	if err != nil {
 		return nil, err
