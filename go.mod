@@ -172,3 +172,5 @@ require (
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2
 )
+
+tool go.etcd.io/etcd/server/v3

@@ -32,7 +32,8 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.processFlags.register(flags)
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:6443", "the API's `HOST:PORT`; port 0 picks a free one")
-	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk or memory")
+	flags.StringVar(&f.Store, "store", cluster.StoreDisk, "where objects are kept: disk, memory, or etcd for several servers")
+	registerServerFlags(flags, &f.Config)
 	flags.StringVar(&f.Runtime, "runtime", "auto", "what runs this machine's pods: auto, oci, cri for containerd, or none for no node")
 	flags.StringVar(&f.RegistryConfig, "registry-config", "", "a `file` of mirrors, CAs and logins for image registries")
 	flags.IntVar(&f.SimNodes, "sim-nodes", 0, "the number of simulated nodes")
@@ -61,7 +62,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.EventTTL, "event-ttl", time.Hour, "how long events are kept")
 
 	for name, values := range map[string][]string{
-		"runtime": {"auto", "oci", "cri", "none"}, "store": {cluster.StoreDisk, cluster.StoreMemory}, "log-level": {"debug", "info", "warn", "error"},
+		"runtime": {"auto", "oci", "cri", "none"}, "store": {cluster.StoreDisk, cluster.StoreMemory, cluster.StoreEtcd}, "log-level": {"debug", "info", "warn", "error"},
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}

@@ -147,9 +147,12 @@ func restart(ctx context.Context, running *cluster.Cluster, config cluster.Confi
 
 func announce(ctx context.Context, out io.Writer, running *cluster.Cluster, config cluster.Config) {
 	fmt.Fprintf(out, "Pinnace is up: Kubernetes %s at %s\n", running.Release().Info().GitVersion, running.URL())
-	if config.Store == cluster.StoreDisk {
+	switch config.Store {
+	case cluster.StoreDisk:
 		fmt.Fprintf(out, "  data:  %s\n", config.Dir)
-	} else {
+	case cluster.StoreEtcd:
+		fmt.Fprintf(out, "  data:  in etcd at %s\n", strings.Join(config.Etcd.Servers, ", "))
+	default:
 		fmt.Fprintln(out, "  data:  in memory, lost when it stops")
 	}
 	if nodes, err := client.Nodes.On(running.Client()).List(ctx, ""); err == nil {

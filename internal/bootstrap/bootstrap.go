@@ -68,6 +68,17 @@ func Keep(ctx context.Context, c client.Interface, queues *queue.Group, objects 
 	return writers.Wait()
 }
 
+// Create is Keep for one moment, and leaves the objects that exist as they are.
+func Create(ctx context.Context, c client.Interface, queues *queue.Group, objects []Object) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	unrepaired := make([]Object, len(objects))
+	for i, o := range objects {
+		unrepaired[i] = Object{Resource: o.Resource, Wanted: o.Wanted}
+	}
+	return Keep(ctx, c, queues.Until(ctx), unrepaired)
+}
+
 func ensure(ctx context.Context, c client.Interface, o Object) error {
 	existing, err := c.Get(ctx, o.Resource, o.Wanted.GetNamespace(), o.Wanted.GetName())
 	if apierrors.IsNotFound(err) {

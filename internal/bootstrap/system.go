@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,18 +61,27 @@ func APIServerService(clusterIP netip.Addr, port uint16) Object {
 	}
 }
 
-// APIServerEndpoints lead that Service to an address, which must not be a loopback one.
-func APIServerEndpoints(address netip.AddrPort) []Object {
-	ip, port := address.Addr().String(), int32(address.Port())
-	setSubsets := func(e *corev1.Endpoints) {
-		e.Subsets = []corev1.EndpointSubset{{
-			Addresses: []corev1.EndpointAddress{{IP: ip}},
-			Ports:     []corev1.EndpointPort{{Name: "https", Port: port, Protocol: corev1.ProtocolTCP}},
-		}}
+// APIServerEndpoints lead that Service to some addresses, none of which may be a loopback one. An EndpointSlice has one
+// port and one family, so it gets only the addresses that share those of the first.
+func APIServerEndpoints(addresses []netip.AddrPort) []Object {
+	address := addresses[0]
+	var subsets []corev1.EndpointSubset
+	var alike []discoveryv1.Endpoint
+	for _, other := range slices.Compact(slices.SortedFunc(slices.Values(addresses), netip.AddrPort.Compare)) {
+		ip, port := other.Addr().String(), int32(other.Port())
+		i := slices.IndexFunc(subsets, func(s corev1.EndpointSubset) bool { return s.Ports[0].Port == port })
+		if i < 0 {
+			i, subsets = len(subsets), append(subsets, corev1.EndpointSubset{Ports: []corev1.EndpointPort{{Name: "https", Port: port, Protocol: corev1.ProtocolTCP}}})
+		}
+		subsets[i].Addresses = append(subsets[i].Addresses, corev1.EndpointAddress{IP: ip})
+		if other.Port() == address.Port() && other.Addr().Is6() == address.Addr().Is6() {
+			alike = append(alike, discoveryv1.Endpoint{Addresses: []string{ip}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}})
+		}
 	}
+	setSubsets := func(e *corev1.Endpoints) { e.Subsets = subsets }
 	setSlice := func(s *discoveryv1.EndpointSlice) {
-		s.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{ip}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}}
-		s.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: &port, Protocol: new(corev1.ProtocolTCP)}}
+		s.Endpoints = alike
+		s.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(address.Port())), Protocol: new(corev1.ProtocolTCP)}}
 	}
 	endpoints := &corev1.Endpoints{ObjectMeta: apiServerMeta(map[string]string{discoveryv1.LabelSkipMirror: "true"})}
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: apiServerMeta(map[string]string{discoveryv1.LabelServiceName: apiServiceName}), AddressType: discoveryv1.AddressTypeIPv4}

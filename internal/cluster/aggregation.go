@@ -29,7 +29,7 @@ func (c *Cluster) startAggregation(ctx context.Context) error {
 	c.aggregate = running.Filter
 	c.api.Authorized = append(c.api.Authorized, c.aggregate)
 	c.startWith(extensionAuthentication(c.clientCAs, c.frontProxy.PEM))
-	return nil
+	return c.whenLeading(ctx, running.Lead)
 }
 
 // extensionAuthentication is where aggregated servers learn whom to trust.

@@ -31,6 +31,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime/image"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
+	"github.com/pinnace-k8s/pinnace/internal/store/etcd"
 )
 
 // Cluster is a running cluster.
@@ -45,6 +46,8 @@ type Cluster struct {
 	restoreWanted chan struct{}
 	encryption    encryption.Config
 	storeOptions  store.Options
+	etcd          *etcd.Client // nil unless that is the store
+	office        office
 
 	keys
 	listener   net.Listener
@@ -102,6 +105,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.listen,
 		c.findAddress,
 		c.openAudit,
+		c.connectEtcd,
 		c.openState,
 		c.setUpAccess,
 		c.setUpTelemetry,
@@ -116,6 +120,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.startScheduler,
 		c.serveCustomResources,
 		c.startControllers,
+		c.standForElection,
 		c.startNodes,
 		c.publishGPUs,
 		c.feedWatchdog,

@@ -22,6 +22,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/membership"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/store/etcd"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
@@ -30,6 +31,7 @@ import (
 const (
 	StoreMemory = "memory"
 	StoreDisk   = "disk"
+	StoreEtcd   = "etcd"
 )
 
 // The values of Config.Runtime.
@@ -44,10 +46,18 @@ const (
 type Config struct {
 	// Dir keeps keys and data. The caller must hold its lock. Empty means that nothing is written anywhere.
 	Dir datadir.Dir
-	// Store is StoreDisk, which needs Dir, or StoreMemory. Empty means memory.
+	// Store is StoreDisk or StoreEtcd, which need Dir, or StoreMemory. Empty means memory.
 	Store string
+	// Etcd says how to reach etcd, for StoreEtcd.
+	Etcd etcd.Config
+	// ClusterSecretFile holds the secret that seals the cluster's keys in etcd. Empty means a file in Dir.
+	ClusterSecretFile string
 	// Listen is the API's host and port. Empty means a free port on loopback.
 	Listen string
+	// AdvertiseAddress is where other machines reach the API. Empty means that of Listen, or of the default route.
+	AdvertiseAddress netip.Addr
+	// TLSSANs are further names and addresses for the API's certificate.
+	TLSSANs []string
 	// Release chooses the version, gates and APIs.
 	Release release.Options
 	// Runtime runs the pods of this machine's node: "auto", "oci", "cri" or "none". Empty means none.
@@ -135,8 +145,8 @@ func (c Config) withDefaults() Config {
 // settings checks what can be checked before anything is started.
 func (c *Config) settings() (kinds.Settings, error) {
 	settings := kinds.Settings{NodePorts: c.NodePorts}
-	if c.Store != StoreMemory && c.Store != StoreDisk {
-		return settings, fmt.Errorf("--store %s is not available: choose %s or %s", c.Store, StoreDisk, StoreMemory)
+	if err := cmp.Or(c.checkStore(), c.checkTLSSANs()); err != nil {
+		return settings, err
 	}
 	if c.Runtime != RuntimeAuto && c.Runtime != RuntimeOCI && c.Runtime != RuntimeCRI && c.Runtime != RuntimeNone {
 		return settings, fmt.Errorf("--runtime %s is not available: choose %s, %s, %s or %s", c.Runtime, RuntimeAuto, RuntimeOCI, RuntimeCRI, RuntimeNone)

@@ -11,6 +11,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/localprovisioner"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/localvolume"
+	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler"
 )
 
@@ -18,22 +19,35 @@ import (
 func (c *Cluster) startWith(objects ...bootstrap.Object) { c.initial = append(c.initial, objects...) }
 
 func (c *Cluster) bootstrap(ctx context.Context) error {
-	if err := bootstrap.Keep(ctx, c.client, c.queues, bootstrap.Namespaces()); err != nil {
+	if err := c.keep(ctx, bootstrap.Namespaces()); err != nil {
 		return err
 	}
 	if c.release.Enabled("MultiCIDRServiceAllocator") {
 		c.startWith(bootstrap.DefaultServiceCIDR(c.settings.ServiceCIDRs))
-		if err := bootstrap.KeepIPAddresses(ctx, c.client, c.queues); err != nil {
+		if err := c.whenLeading(ctx, bootstrap.KeepIPAddresses); err != nil {
 			return err
 		}
 	}
-	return bootstrap.Keep(ctx, c.client, c.queues, slices.Concat(
+	return c.keep(ctx, slices.Concat(
 		c.initial,
 		bootstrap.PriorityClasses(),
 		bootstrap.FlowControl(c.release),
 		c.storageClasses(),
 		[]bootstrap.Object{bootstrap.APIServerService(c.serviceIP(), c.address().Port()), bootstrap.LegacyTokenTracking(c.config.Clock.Now())},
 	))
+}
+
+// keep returns once the objects exist. Only the leader repairs them, since servers with different flags would undo each
+// other's repairs without end.
+func (c *Cluster) keep(ctx context.Context, objects []bootstrap.Object) error {
+	if c.store.Shared() {
+		if err := bootstrap.Create(ctx, c.client, c.queues, objects); err != nil {
+			return err
+		}
+	}
+	return c.whenLeading(ctx, func(ctx context.Context, api client.Interface, queues *queue.Group) error {
+		return bootstrap.Keep(ctx, api, queues, objects)
+	})
 }
 
 // storageClasses gives the built-in class to a cluster that can provide its volumes.
@@ -52,10 +66,14 @@ func (c *Cluster) localClass() []bootstrap.Object {
 }
 
 func (c *Cluster) startControllers(ctx context.Context) error {
+	return c.whenLeading(ctx, c.runControllers)
+}
+
+func (c *Cluster) runControllers(ctx context.Context, api client.Interface, queues *queue.Group) error {
 	options := c.config.ControllerOptions
 	options.ClusterCIDRs, options.Machines = []netip.Prefix{c.config.ClusterCIDR}, c.machineSettings()
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
-		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
+		Client: api, Queues: queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
 		Schemas: c.servedKinds(), Metrics: c.Metrics(),
 		Authority: c.authority, LegacyToken: c.tokens.IssueLegacy,
 		Options: options,
@@ -70,7 +88,7 @@ func (c *Cluster) startScheduler(ctx context.Context) (err error) {
 		return nil
 	}
 	config := scheduler.Config{
-		Client: c.client.As(client.SchedulerIdentity()), Queues: c.queues, Clock: c.config.Clock, Log: c.log,
+		Clock: c.config.Clock, Log: c.log,
 		Release: c.release, Plugins: c.config.SchedulerPlugins,
 	}
 	if c.config.SchedulerConfig != "" {
@@ -78,5 +96,17 @@ func (c *Cluster) startScheduler(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return scheduler.Start(ctx, config)
+	schedule := func(ctx context.Context, api client.Interface, queues *queue.Group) error {
+		config.Client, config.Queues = api.As(client.SchedulerIdentity()), queues
+		return scheduler.Start(ctx, config)
+	}
+	if c.config.SchedulerConfig != "" && c.store.Shared() {
+		// A start that has ended already finds a fault in the profiles now, and not when this server has to take over.
+		ended, end := context.WithCancel(ctx)
+		end()
+		if err := schedule(ended, c.client, c.queues.Until(ended)); err != nil {
+			return err
+		}
+	}
+	return c.whenLeading(ctx, schedule)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/fairness"
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
+	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
 
 // The seats of a server whose Inflight is zero.
@@ -34,7 +36,9 @@ func (c *Cluster) startFairness(ctx context.Context) error {
 	}
 	c.metrics.Add(limiter)
 	c.api.Authenticated = append(c.api.Authenticated, limiter.Filter)
-	return fairness.StartUpkeep(ctx, c.client, c.queues, c.config.Clock, bootstrap.FlowControl(c.release))
+	return c.whenLeading(ctx, func(ctx context.Context, api client.Interface, queues *queue.Group) error {
+		return fairness.StartUpkeep(ctx, api, queues, c.config.Clock, bootstrap.FlowControl(c.release))
+	})
 }
 
 func (c *Cluster) countObjects(resource schema.GroupVersionResource) int {

@@ -2,31 +2,14 @@ package cluster
 
 import (
 	"context"
-	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/membership"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
-
-// findAddress decides where other machines reach this server. None can while it listens on loopback.
-func (c *Cluster) findAddress(context.Context) error {
-	address := c.address().Addr()
-	if address.IsUnspecified() {
-		if address = c.config.Settings.NodeIP; !address.IsValid() {
-			found, _ := utilnet.ChooseHostInterface()
-			address, _ = netip.AddrFromSlice(found.To4())
-		}
-	}
-	if address.IsGlobalUnicast() {
-		c.advertised = netip.AddrPortFrom(address, c.address().Port())
-	}
-	return nil
-}
 
 // machineSettings are nil if no other machine can join.
 func (c *Cluster) machineSettings() *membership.Settings {
@@ -45,7 +28,7 @@ func (c *Cluster) admitMachines(ctx context.Context) error {
 	if !c.advertised.IsValid() {
 		return nil
 	}
-	if err := bootstrap.Keep(ctx, c.client, c.queues, append(bootstrap.MachineAccess(nodeCaller), bootstrap.APIServerEndpoints(c.advertised)...)); err != nil || c.hasOwnNodes() {
+	if err := c.keep(ctx, bootstrap.MachineAccess(nodeCaller)); err != nil || c.hasOwnNodes() {
 		return err
 	}
 	untilFirst, found := context.WithCancel(ctx)

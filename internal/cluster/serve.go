@@ -83,6 +83,9 @@ func (c *Cluster) serve(ctx context.Context) error {
 	api.Routes["/openapi/"] = openapi.NewHandler(c.release, func() []*kinds.Kind { return c.registry.Catalog().Kinds() })
 	api.Routes[SnapshotPath] = http.HandlerFunc(c.serveSnapshots)
 	c.addProxies()
+	if c.store.Shared() {
+		api.Outer = append(api.Outer, apiserver.CatchUp(c.registry))
+	}
 	c.server = &http.Server{
 		Handler:           apiserver.New(*api),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -124,6 +127,9 @@ func (c *Cluster) servedNames() []string {
 	names := []string{
 		"localhost", "127.0.0.1", "::1", c.serviceIP().String(),
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.config.Settings.ClusterDomain,
+	}
+	if names = append(names, c.config.TLSSANs...); c.advertised.IsValid() {
+		names = append(names, c.advertised.Addr().String())
 	}
 	if c.nodes.podAPI.IsValid() {
 		names = append(names, c.nodes.podAPI.Addr().String())

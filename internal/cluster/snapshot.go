@@ -36,8 +36,8 @@ func (c *Cluster) Snapshot() ([]byte, error) {
 	return (&snapshotfile.Snapshot{Taken: time.Now(), Revision: contents.Revision, Records: records}).Encode()
 }
 
-// RestoreWanted receives once a snapshot is waiting in the cluster's folder. The next start restores it: only a
-// start is sure to leave no component with memories of the objects that were replaced.
+// RestoreWanted receives once a snapshot is waiting in the cluster's folder, or another server has restored one. The
+// cluster must then start again: only that is sure to leave no component with memories of the objects that were replaced.
 func (c *Cluster) RestoreWanted() <-chan struct{} { return c.restoreWanted }
 
 func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
@@ -72,11 +72,15 @@ func (c *Cluster) acceptRestore(body io.Reader) error {
 	if err := durable.WriteFile(c.config.Dir.PendingRestore(), file); err != nil {
 		return err
 	}
+	c.wantRestart()
+	return nil
+}
+
+func (c *Cluster) wantRestart() {
 	select {
 	case c.restoreWanted <- struct{}{}:
 	default:
 	}
-	return nil
 }
 
 // checkSnapshot proves that this cluster can read every object.

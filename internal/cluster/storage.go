@@ -9,6 +9,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client/local"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/builtin"
 	"github.com/pinnace-k8s/pinnace/internal/openapi"
+	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
@@ -16,7 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/store/snapshotfile"
 )
 
-func (c *Cluster) openStore() (err error) {
+func (c *Cluster) openStore(ctx context.Context) (err error) {
 	if c.encryption, err = encryption.ReadConfig(c.config.EncryptionConfigFile); err != nil {
 		return err
 	}
@@ -29,11 +30,12 @@ func (c *Cluster) openStore() (err error) {
 	if err != nil {
 		return err
 	}
-	options := c.storeOptions
-	if options.Backend, err = c.openBackend(restored); err != nil {
-		return err
+	if c.etcd != nil {
+		c.store, err = c.openOnEtcd(ctx, restored)
+	} else {
+		c.store, err = c.openAlone(restored)
 	}
-	if c.store, err = store.Open(options); err != nil {
+	if err != nil {
 		return err
 	}
 	c.onClose(c.store.Close)
@@ -41,6 +43,14 @@ func (c *Cluster) openStore() (err error) {
 		return c.finishRestore(restored)
 	}
 	return nil
+}
+
+func (c *Cluster) openAlone(restored *snapshotfile.Snapshot) (_ *store.Store, err error) {
+	options := c.storeOptions
+	if options.Backend, err = c.openBackend(restored); err != nil {
+		return nil, err
+	}
+	return store.Open(options)
 }
 
 // openBackend first replaces all objects with those of the snapshot, if there is one.
@@ -70,7 +80,7 @@ func (c *Cluster) openBackend(restored *snapshotfile.Snapshot) (store.Backend, e
 func (c *Cluster) openRegistry(ctx context.Context) error {
 	all := builtin.Kinds()
 	c.storeOptions = store.Options{New: registry.StoredTypes(all), Adopt: registry.Adopt(c.release, all), Now: c.config.Clock.Now}
-	if err := c.openStore(); err != nil {
+	if err := c.openStore(ctx); err != nil {
 		return err
 	}
 	c.registry = registry.New(registry.Config{
@@ -84,9 +94,11 @@ func (c *Cluster) openRegistry(ctx context.Context) error {
 	for _, gate := range c.release.IgnoredGates(c.config.Release) {
 		c.note("--feature-gates sets " + gate + ", which has no effect in Pinnace.")
 	}
-	c.registry.ExpireAfter(ctx, c.queues, c.config.EventTTL)
 	c.client = local.NewAudited(c.registry, client.ServerIdentity(), c.auditor)
-	return nil
+	return c.whenLeading(ctx, func(ctx context.Context, _ client.Interface, queues *queue.Group) error {
+		c.registry.ExpireAfter(ctx, queues, c.config.EventTTL)
+		return nil
+	})
 }
 
 func (c *Cluster) setUpAdmission(context.Context) error {

@@ -41,6 +41,13 @@ func (g *Group) RealTime() *Group {
 	return &same
 }
 
+// Until returns the same group for queues that stop earlier. The context must end no later than the group's.
+func (g *Group) Until(ctx context.Context) *Group {
+	same := *g
+	same.ctx, same.retries = ctx, newRetries(ctx, g.all)
+	return &same
+}
+
 // Background returns the same group for queues whose work nobody waits for. Such work goes through GiveWay.
 func (g *Group) Background() *Group {
 	same := *g

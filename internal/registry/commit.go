@@ -60,14 +60,14 @@ func (r *Registry) settle(ctx context.Context, w *Write, obj, old object.Object)
 
 // commit stores obj over an entry, or as new if there is none. If lostRace holds for its error, the caller must
 // start again from what is stored now.
-func (r *Registry) commit(t Target, obj object.Object, over *store.Entry, dryRun bool) (object.Object, error) {
+func (r *Registry) commit(ctx context.Context, t Target, obj object.Object, over *store.Entry, dryRun bool) (object.Object, error) {
 	kind := t.Kind
 	r.applyDefaults(kind, obj) // for what admission and Prepare added
 	stored, err := kind.ToStored(obj)
 	if err != nil {
 		return nil, err
 	}
-	write := store.Write{Key: t.key(), Kind: storedKind(kind), Object: stored, Over: over, DryRun: dryRun}
+	write := store.Write{Key: t.key(), Kind: storedKind(kind), Object: stored, Over: over, DryRun: dryRun, Conditions: conditionsOf(ctx)}
 	// A dry run reserves nothing, and Allocate has said all that it reports.
 	if kind.Allocations != nil && !dryRun {
 		write.Allocations = kind.Allocations(obj)
@@ -100,7 +100,7 @@ func storedKind(kind *kinds.Kind) schema.GroupVersionKind {
 }
 
 func lostRace(err error) bool {
-	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrAllocated)
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrAllocated) || errors.Is(err, store.ErrOvertaken)
 }
 
 func storeError(err error) error {
@@ -114,6 +114,14 @@ func storeError(err error) error {
 		}}
 	case errors.Is(err, store.ErrClosed):
 		return apierrors.NewServiceUnavailable("the server is shutting down")
+	case errors.Is(err, store.ErrCutOff): // without its cause, which names etcd's addresses: anyone may get this answer
+		return apierrors.NewServiceUnavailable(store.ErrCutOff.Error() + ": use another server, and see this one's log")
+	case errors.Is(err, store.ErrDeposed):
+		return apierrors.NewServiceUnavailable(err.Error())
+	case errors.Is(err, store.ErrUncertain):
+		return apierrors.NewTimeoutError("etcd did not answer, so "+store.ErrUncertain.Error()+": read the object to find out", 0)
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
+		return apierrors.NewTimeoutError("request did not complete within the allotted timeout: etcd did not answer", 0)
 	}
 	return apierrors.NewInternalError(err)
 }
@@ -152,6 +160,6 @@ func (r *Registry) amend(ctx context.Context, t Target, dryRun bool, change func
 		if err := change(obj); err != nil {
 			return nil, err
 		}
-		return r.commit(t, obj, entry, dryRun)
+		return r.commit(ctx, t, obj, entry, dryRun)
 	})
 }

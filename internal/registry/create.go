@@ -35,7 +35,7 @@ func (r *Registry) Create(ctx context.Context, w Write, obj object.Object) (obje
 	tries := 0
 	return untilWon(ctx, func() (object.Object, error) {
 		candidate := obj
-		if generated || w.Kind.Allocate != nil {
+		if generated || w.Kind.Allocate != nil || r.store.Shared() {
 			candidate = object.Copy(obj)
 		}
 		if generated {
@@ -74,7 +74,7 @@ func (r *Registry) insert(ctx context.Context, w Write, obj object.Object, refus
 	if err := r.settle(ctx, &w, obj, nil); err != nil {
 		return nil, err
 	}
-	ctx, end := inflight.Begin(ctx)
+	ctx, end := inflight.Begin(ctx, r.store.Revision)
 	defer end()
 	if err := r.approve(ctx, w.createReview(), obj, nil); err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (r *Registry) insert(ctx context.Context, w Write, obj object.Object, refus
 	if version := obj.GetResourceVersion(); refuseVersion && !w.DryRun && version != "" && version != "0" {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	return r.commit(w.Target, obj, nil, w.DryRun)
+	return r.commit(ctx, w.Target, obj, nil, w.DryRun)
 }
 
 func (r *Registry) alreadyExists(t Target, name string) error {

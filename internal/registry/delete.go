@@ -77,7 +77,7 @@ func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOp
 		stays := beginning || !removable(kind, obj)
 		// Watchers see a graceful kind marked before it goes, even with no grace period.
 		if stays || kind.GracePeriod != nil {
-			if obj, err = r.commit(t, obj, entry, dryRun); err != nil || stays || dryRun {
+			if obj, err = r.commit(ctx, t, obj, entry, dryRun); err != nil || stays || dryRun {
 				return Deletion{Object: obj, Gone: !stays}, err
 			}
 			marked = obj
@@ -85,7 +85,7 @@ func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOp
 				return Deletion{Object: obj, Gone: true}, nil
 			}
 		}
-		obj, err = r.remove(t, entry, dryRun)
+		obj, err = r.remove(ctx, t, entry, dryRun)
 		return Deletion{Object: obj, Gone: true}, err
 	})
 	if marked != nil && apierrors.IsNotFound(err) { // someone who saw the mark has removed it first
@@ -94,11 +94,11 @@ func (r *Registry) delete(ctx context.Context, t Target, options metav1.DeleteOp
 	return deletion, err
 }
 
-func (r *Registry) remove(t Target, entry *store.Entry, dryRun bool) (object.Object, error) {
+func (r *Registry) remove(ctx context.Context, t Target, entry *store.Entry, dryRun bool) (object.Object, error) {
 	if dryRun {
 		return t.Kind.FromStored(entry.Object)
 	}
-	last, err := r.store.Delete(t.key(), entry)
+	last, err := r.store.DeleteIf(t.key(), entry, conditionsOf(ctx))
 	if err != nil {
 		return nil, storeError(err)
 	}

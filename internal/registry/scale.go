@@ -82,7 +82,7 @@ func (r *Registry) updateScale(ctx context.Context, w *Write, entry *store.Entry
 	if err := r.approve(ctx, w.updateReview(), scale, live); err != nil {
 		return nil, err
 	}
-	if parent, err = r.commit(w.Target, parent, entry, w.DryRun); err != nil {
+	if parent, err = r.commit(ctx, w.Target, parent, entry, w.DryRun); err != nil {
 		return nil, err
 	}
 	return scaleOf(w.Kind, parent)

@@ -104,16 +104,16 @@ func (r *Registry) updateObject(ctx context.Context, w *Write, entry *store.Entr
 	if err := r.settle(ctx, w, obj, old); err != nil {
 		return nil, err
 	}
-	ctx, end := inflight.Begin(ctx)
+	ctx, end := inflight.Begin(ctx, r.store.Revision)
 	defer end()
 	if err := r.approve(ctx, w.updateReview(), obj, old); err != nil {
 		return nil, err
 	}
 	if old.GetDeletionTimestamp() != nil && removable(w.Kind, obj) {
-		_, err := r.remove(w.Target, entry, w.DryRun)
+		_, err := r.remove(ctx, w.Target, entry, w.DryRun)
 		return obj, err
 	}
-	return r.commit(w.Target, obj, entry, w.DryRun)
+	return r.commit(ctx, w.Target, obj, entry, w.DryRun)
 }
 
 // checkVersion refuses a write that was based on another version, and gives an unconditional one the current version.

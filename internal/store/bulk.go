@@ -12,6 +12,9 @@ func (s *Store) CreateAll(writes []Write) error {
 		}
 		batch[i].done = make(chan struct{})
 	}
+	if s.Shared() {
+		return s.swapAll(batch)
+	}
 	s.queueMu.Lock()
 	s.queue = append(s.queue, batch...)
 	s.queueMu.Unlock()

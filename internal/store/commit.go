@@ -19,15 +19,17 @@ type Write struct {
 	// Allocations are names that no other object may hold. They are released when this one drops them or goes.
 	Allocations []string
 	// DryRun makes every check and stores nothing.
-	DryRun bool
+	DryRun     bool
+	Conditions Conditions
 }
 
 type pending struct {
-	record  Record
-	old     *Entry
-	current *Entry // nil for a deletion
-	err     error
-	done    chan struct{}
+	record     Record
+	conditions Conditions
+	old        *Entry
+	current    *Entry // nil for a deletion
+	err        error
+	done       chan struct{}
 }
 
 func (s *Store) prepare(write Write) (*pending, error) {
@@ -38,7 +40,7 @@ func (s *Store) prepare(write Write) (*pending, error) {
 	if len(data) > MaxObjectBytes {
 		return nil, ErrTooLarge
 	}
-	p := &pending{old: write.Over, record: Record{Key: write.Key, Written: s.options.Now(), Allocations: write.Allocations, Data: data}}
+	p := &pending{old: write.Over, conditions: write.Conditions, record: Record{Key: write.Key, Written: s.options.Now(), Allocations: write.Allocations, Data: data}}
 	if p.current, err = s.newEntry(&p.record); err != nil {
 		return nil, err
 	}
@@ -69,7 +71,12 @@ func (s *Store) Put(write Write) (object.Object, error) {
 
 // Delete removes an entry, which must still be current. It returns the object with the deletion's revision.
 func (s *Store) Delete(key Key, entry *Entry) (object.Object, error) {
-	p := &pending{old: entry, record: Record{Key: key, Written: s.options.Now()}}
+	return s.DeleteIf(key, entry, Conditions{})
+}
+
+// DeleteIf is Delete under further conditions.
+func (s *Store) DeleteIf(key Key, entry *Entry, conditions Conditions) (object.Object, error) {
+	p := &pending{old: entry, conditions: conditions, record: Record{Key: key, Written: s.options.Now()}}
 	if err := s.commit(p); err != nil {
 		return nil, err
 	}
@@ -85,6 +92,9 @@ func At(obj object.Object, revision int64) object.Object {
 
 // commit is the group commit. Whichever writer gets the turn commits all that are waiting, with one sync.
 func (s *Store) commit(p *pending) error {
+	if s.Shared() {
+		return s.swap(p) // each write needs a revision of its own, and so a transaction
+	}
 	p.done = make(chan struct{})
 	s.queueMu.Lock()
 	s.queue = append(s.queue, p)
@@ -176,7 +186,11 @@ func (s *Store) publish(batch []*pending) {
 	}
 	s.notifyMu.Lock()
 	defer s.notifyMu.Unlock()
-	for i, subscribers := range s.apply(batch) {
+	notify(batch, s.apply(batch))
+}
+
+func notify(batch []*pending, audiences [][]*Subscriber) {
+	for i, subscribers := range audiences {
 		for _, subscriber := range subscribers {
 			(*subscriber)(batch[i].old.object(), batch[i].current.object())
 		}

@@ -71,10 +71,13 @@ func (s *Store) newEntry(record *Record) (*Entry, error) {
 // loadEntry is newEntry for a record that another run or another server wrote.
 func (s *Store) loadEntry(record *Record) (*Entry, error) {
 	entry, err := s.newEntry(record)
-	if err == nil && s.options.Adopt != nil && !object.IsCustom(entry.Object) {
+	if err != nil {
+		return nil, fmt.Errorf("%s %s cannot be read: %w", record.Key.Resource, record.Key.Path(), err)
+	}
+	if s.options.Adopt != nil && !object.IsCustom(entry.Object) {
 		s.options.Adopt(entry.kind.Value(), entry.Object)
 	}
-	return entry, err
+	return entry, nil
 }
 
 // Holds reports whether writing obj over the entry would change nothing.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/store"
+	"github.com/pinnace-k8s/pinnace/internal/store/etcd"
 )
 
 var byValue = &object.Index{Keys: func(obj object.Object) []string { return []string{valueOf(obj)} }}
@@ -27,15 +28,18 @@ func contentsOf(snapshot *store.Snapshot) contents {
 
 // The same random writes and restarts must leave each backend equal to a plain map, at every revision.
 func TestRandomWritesMatchAModel(t *testing.T) {
+	member := startEtcd(t)
 	for seed := range uint64(5) {
 		for _, path := range []string{"", filepath.Join(t.TempDir(), "store.db")} {
-			checkAgainstModel(t, rand.New(rand.NewPCG(seed, 0)), path)
+			checkAgainstModel(t, rand.New(rand.NewPCG(seed, 0)), path != "", func() *store.Store { return open(t, path, store.Options{}) })
 		}
+		config := etcd.Config{Servers: []string{member.URL}, Prefix: strconv.FormatUint(seed, 10)}
+		checkAgainstModel(t, rand.New(rand.NewPCG(seed, 0)), true, func() *store.Store { return openServer(t, config).Store })
 	}
 }
 
-func checkAgainstModel(t *testing.T, random *rand.Rand, path string) {
-	s := open(t, path, store.Options{})
+func checkAgainstModel(t *testing.T, random *rand.Rand, durable bool, open func() *store.Store) {
+	s := open()
 	defer func() { s.Close() }()
 	model, watched := contents{}, contents{}
 	past, watcher := map[int64]contents{}, s.Watch(configMaps, s.Revision())
@@ -43,9 +47,9 @@ func checkAgainstModel(t *testing.T, random *rand.Rand, path string) {
 		k, value := key([]string{"a", "a-b", "b"}[random.IntN(3)], strconv.Itoa(random.IntN(4))), strconv.Itoa(random.IntN(3))
 		before := s.Revision()
 		switch choice := random.IntN(20); {
-		case choice == 0 && path != "":
+		case choice == 0 && durable:
 			s.Close()
-			s = open(t, path, store.Options{})
+			s = open()
 			past, watcher = map[int64]contents{}, s.Watch(configMaps, before)
 		case choice < 7 && s.Get(k) != nil:
 			must(s.Delete(k, s.Get(k)))(t)

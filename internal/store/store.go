@@ -3,9 +3,9 @@
 package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -70,11 +70,14 @@ type Options struct {
 	Now func() time.Time
 	// History bounds each resource's history. The zero value means DefaultHistory.
 	History HistoryLimits
+	// ContactChanged, if set, is told when a shared backend goes out of reach, and with nil when it is back.
+	ContactChanged func(lost error)
 }
 
 // Store is safe for concurrent use.
 type Store struct {
-	options Options
+	options  Options
+	follower *follower // nil unless the backend is shared
 
 	queueMu sync.Mutex
 	queue   []*pending
@@ -114,7 +117,7 @@ func Open(options Options) (*Store, error) {
 	revision, err := options.Backend.Load(func(record *Record) error {
 		entry, err := s.loadEntry(record)
 		if err != nil {
-			return fmt.Errorf("%s %s cannot be read: %w", record.Key.Resource, record.Key.Path(), err)
+			return err
 		}
 		entry.stamp(record.Revision)
 		s.replace(record.Key, nil, entry)
@@ -139,15 +142,22 @@ func (s *Store) Close() error {
 	}
 	s.closed = true
 	s.checkSeals()
+	if s.Shared() {
+		s.follower.close()
+		return nil
+	}
 	return s.options.Backend.Close()
 }
 
-// Health returns the error of the latest commit, such as a full disk, or nil.
+// Shared reports whether other stores write to the same backend.
+func (s *Store) Shared() bool { return s.follower != nil }
+
+// Health returns the error of the latest commit, such as a full disk, or why a shared backend is out of reach, or nil.
 func (s *Store) Health() error {
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}
-	return nil
+	return context.Cause(s.Contact())
 }
 
 // Revision is the revision of the latest visible write.

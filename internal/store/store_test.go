@@ -19,6 +19,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/bolt"
+	"github.com/pinnace-k8s/pinnace/internal/store/encryption"
 )
 
 var (
@@ -59,6 +60,9 @@ func onEachBackend(t *testing.T, options store.Options, test func(*testing.T, *s
 			test(t, s)
 		})
 	}
+	t.Run("etcd", func(t *testing.T) {
+		test(t, must(tryServer(t, at(startEtcd(t).URL), encryption.Config{}, options))(t).Store)
+	})
 }
 
 func key(namespace, name string) store.Key {

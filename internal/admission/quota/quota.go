@@ -68,6 +68,7 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	}
 	endTurn := p.turns.take(a.GetNamespace())
 	defer inflight.Defer(ctx, endTurn)
+	inflight.TakeTurn(ctx, a.GetNamespace())
 	stored, err := p.client.List(ctx, client.Resource{GroupVersionResource: a.GetResource()}, a.GetNamespace())
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/util/webhook"
@@ -41,7 +42,8 @@ type Config struct {
 // Aggregator follows the cluster's APIServices.
 type Aggregator struct {
 	Config
-	checks *queue.Queue[string] // by APIService name
+	checks   *queue.Queue[string]             // by APIService name
+	reporter atomic.Pointer[client.Interface] // nil unless this server leads
 
 	mu      sync.RWMutex
 	remotes map[string]*remote // by APIService name
@@ -70,8 +72,22 @@ func Start(ctx context.Context, config Config) (*Aggregator, error) {
 		apiServices.On(a.Client).Subscribe(ctx, a.onAPIService),
 		a.Client.Subscribe(ctx, client.Services.Resource, a.onBackend),
 		a.Client.Subscribe(ctx, client.Endpoints.Resource, a.onBackend),
-		a.keepLocalServices(ctx),
 	)
+}
+
+// Lead writes the APIServices' conditions, and keeps those of the versions that are served here, until ctx ends. Only
+// one server may do so at a time, or two that disagree would write without end.
+func (a *Aggregator) Lead(ctx context.Context, leader client.Interface, queues *queue.Group) error {
+	if a.Registry.Catalog().ByResource(apiServices.GroupVersionResource) == nil {
+		return nil
+	}
+	a.reporter.Store(&leader)
+	context.AfterFunc(ctx, func() { a.reporter.CompareAndSwap(&leader, nil) })
+	services, err := apiServices.On(leader).List(ctx, "")
+	for _, service := range services {
+		a.onAPIService(nil, service)
+	}
+	return errors.Join(err, a.keepLocalServices(ctx, leader, queues))
 }
 
 func (a *Aggregator) onAPIService(old, current *apiregistrationv1.APIService) {

@@ -146,6 +146,10 @@ func innermost(err error) error {
 }
 
 func (a *Aggregator) report(ctx context.Context, service *apiregistrationv1.APIService, verdict condition) error {
+	reporter := a.reporter.Load()
+	if reporter == nil {
+		return nil
+	}
 	service = service.DeepCopy()
 	verdict.LastTransitionTime = metav1.NewTime(a.Clock.Now())
 	conditions := service.Status.Conditions
@@ -160,6 +164,6 @@ func (a *Aggregator) report(ctx context.Context, service *apiregistrationv1.APIS
 		}
 		conditions[i] = verdict
 	}
-	_, err := apiServices.On(a.Client).UpdateStatus(ctx, service)
+	_, err := apiServices.On(*reporter).UpdateStatus(ctx, service)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/discovery"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/registry"
 )
@@ -17,18 +18,18 @@ import (
 const managedLabel = "kube-aggregator.kubernetes.io/automanaged"
 
 // keepLocalServices keeps an APIService for each version in the catalog.
-func (a *Aggregator) keepLocalServices(ctx context.Context) error {
-	syncs := queue.New(a.Queues, "local apiservices", 1, func(ctx context.Context, _ struct{}) error { return a.syncLocalServices(ctx) })
+func (a *Aggregator) keepLocalServices(ctx context.Context, leader client.Interface, queues *queue.Group) error {
+	syncs := queue.New(queues, "local apiservices", 1, func(ctx context.Context, _ struct{}) error { return a.syncLocalServices(ctx, leader) })
 	a.Registry.SubscribeCatalog(ctx, func(*registry.Catalog) { syncs.Add(struct{}{}) })
-	return apiServices.On(a.Client).Subscribe(ctx, func(_, current *apiregistrationv1.APIService) {
+	return apiServices.On(leader).Subscribe(ctx, func(_, current *apiregistrationv1.APIService) {
 		if current == nil {
 			syncs.Add(struct{}{})
 		}
 	})
 }
 
-func (a *Aggregator) syncLocalServices(ctx context.Context) error {
-	services, missing := apiServices.On(a.Client), localServices(a.Registry.Catalog())
+func (a *Aggregator) syncLocalServices(ctx context.Context, leader client.Interface) error {
+	services, missing := apiServices.On(leader), localServices(a.Registry.Catalog())
 	existing, err := services.List(ctx, "")
 	if err != nil {
 		return err

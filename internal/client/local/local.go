@@ -26,6 +26,7 @@ type localClient struct {
 	user     user.Info
 	manager  string
 	auditor  *audit.Auditor // nil if there is no audit
+	term     int64          // zero unless it is a leader's
 }
 
 // New returns a client that acts as identity.
@@ -34,7 +35,7 @@ func New(r *registry.Registry, identity client.Identity) client.Interface {
 }
 
 func (c *localClient) As(identity client.Identity) client.Interface {
-	return NewAudited(c.registry, identity, c.auditor)
+	return InTerm(NewAudited(c.registry, identity, c.auditor), c.term)
 }
 
 func (c *localClient) target(r client.Resource, subresource, namespace, name string) (registry.Target, error) {
@@ -88,6 +89,9 @@ func (c *localClient) Get(ctx context.Context, r client.Resource, namespace, nam
 }
 
 func (c *localClient) GetLatest(ctx context.Context, r client.Resource, namespace, name string) (client.Object, error) {
+	if err := c.registry.CatchUp(ctx); err != nil {
+		return nil, err
+	}
 	return c.Get(ctx, r, namespace, name)
 }
 
@@ -150,6 +154,9 @@ func write[T any](ctx context.Context, c *localClient, verb string, r client.Res
 		return result, err
 	}
 	ctx, w := request.WithUser(ctx, c.user), registry.Write{Target: t, Manager: c.manager}
+	if c.term != 0 {
+		ctx = registry.WithTerm(ctx, c.term)
+	}
 	if c.auditor == nil {
 		return do(ctx, w)
 	}

@@ -10,6 +10,9 @@ import (
 
 func (c *localClient) GetScale(ctx context.Context, r client.Resource, namespace, name string) (*autoscalingv1.Scale, error) {
 	t, err := c.target(r, "scale", namespace, name)
+	if err == nil {
+		err = c.registry.CatchUp(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ package clustertest
 import (
 	"context"
 	"log/slog"
+	"os"
 	"testing"
 	"time"
 
@@ -12,10 +13,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
+	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/store/etcd/etcdtest"
 )
 
 // Patience is how long a test waits for anything. It is long, because only a failing test uses it up.
 const Patience = time.Minute
+
+// EtcdVariable, if it is set, puts each cluster that would be in memory on an etcd of its own.
+const EtcdVariable = "PINNACE_TEST_ON_ETCD"
 
 // Cluster is a running cluster, with the administrator's clients.
 type Cluster struct {
@@ -29,6 +35,10 @@ func Start(t testing.TB, config cluster.Config) *Cluster {
 	t.Helper()
 	if config.Log == nil {
 		config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
+	if os.Getenv(EtcdVariable) != "" && config.Store == "" && config.Dir == "" {
+		config.Store, config.Dir = cluster.StoreEtcd, datadir.Dir(t.TempDir())
+		config.Etcd.Servers = etcdtest.URLs(etcdtest.Start(t, etcdtest.Options{}))
 	}
 	started, err := cluster.Start(t.Context(), config)
 	if err != nil {

@@ -31,7 +31,7 @@ func (s *server) cleanUp(ctx context.Context, e *entry, storage *kinds.Kind) (co
 // followObjects queues a definition when the last of its objects goes, or a create that was under way lands.
 func (s *server) followObjects(ctx context.Context, e *entry, storage *kinds.Kind) {
 	s.mu.Lock()
-	name := e.definition.Name
+	name, work := e.definition.Name, s.queue
 	needless := e.stopFollowing != nil || s.entries[name] != e
 	if !needless {
 		ctx, e.stopFollowing = context.WithCancel(ctx)
@@ -42,7 +42,7 @@ func (s *server) followObjects(ctx context.Context, e *entry, storage *kinds.Kin
 	}
 	s.Registry.Subscribe(ctx, storage, func(old, current object.Object) {
 		if old == nil || current == nil && s.Registry.Counts()[storage.StoredAs()] == 0 {
-			s.queue.Add(name)
+			work.Add(name)
 		}
 	})
 }

@@ -4,6 +4,7 @@
 package custom
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -33,7 +34,6 @@ const workers = 4
 type Config struct {
 	Registry *registry.Registry
 	Release  *release.Release
-	Queues   *queue.Group
 	Clock    clock.PassiveClock
 	// Services finds a conversion webhook that is named by its Service.
 	Services webhook.ServiceResolver
@@ -44,12 +44,12 @@ type server struct {
 	Config
 	kind     *kinds.Kind // CustomResourceDefinition
 	builtIn  map[schema.GroupResource]bool
-	queue    *queue.Queue[string]
 	webhooks func() (*conversion.CRConverterFactory, error)
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	loaded  bool // false while the stored definitions are being reported
+	queue   *queue.Queue[string] // nil until this server first leads
+	loaded  bool                 // false while the stored definitions are being reported
 
 	standInsRemoved map[string]chan struct{} // of those that are served
 }
@@ -72,11 +72,12 @@ type servedState struct {
 	terminating bool
 }
 
-// Start serves the stored definitions before it returns, and follows them until ctx ends.
-func Start(ctx context.Context, config Config) {
+// Start serves the stored definitions before it returns, and follows them until ctx ends. Their status is written
+// and their clean-up done on the queues that lead is given, which only one server may do at a time.
+func Start(ctx context.Context, config Config) (lead func(*queue.Group)) {
 	kind := config.Registry.Catalog().ByResource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 	if kind == nil { // --runtime-config has turned them off
-		return
+		return func(*queue.Group) {}
 	}
 	s := &server{Config: config, kind: kind, builtIn: map[schema.GroupResource]bool{}, entries: map[string]*entry{}}
 	for _, kind := range builtin.Kinds() {
@@ -85,19 +86,38 @@ func Start(ctx context.Context, config Config) {
 	s.webhooks = sync.OnceValues(func() (*conversion.CRConverterFactory, error) {
 		return conversion.NewCRConverterFactory(config.Services, nil)
 	})
-	s.queue = queue.New(config.Queues, "CustomResourceDefinition", workers, s.sync)
 	s.standInsRemoved = map[string]chan struct{}{}
 	for _, standIn := range s.StandIns {
 		s.withdraw(standIn.Definition.Name)
 	}
 	s.Registry.Subscribe(ctx, kind, s.observe)
 
-	// No name can be given out before all that were given earlier are known.
+	// No name can be given out before all that were given earlier are known. Those that are not on record yet go out in
+	// the order in which the servers that were running have seen the definitions.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loaded = true
-	for _, name := range slices.Sorted(maps.Keys(s.entries)) {
-		s.decide(s.entries[name])
+	for _, e := range slices.SortedFunc(maps.Values(s.entries), byRevision) {
+		s.decide(e)
+	}
+	return s.lead
+}
+
+func byRevision(a, b *entry) int {
+	x, y := a.definition.ResourceVersion, b.definition.ResourceVersion
+	return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+}
+
+func (s *server) lead(queues *queue.Group) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue = queue.New(queues, "CustomResourceDefinition", workers, s.sync)
+	for name, e := range s.entries {
+		if e.stopFollowing != nil { // of an earlier term
+			e.stopFollowing()
+			e.stopFollowing = nil
+		}
+		s.queue.Add(name)
 	}
 }
 
@@ -153,7 +173,9 @@ func (s *server) decide(e *entry) (renamed bool) {
 	if e.established && !reflect.DeepEqual(state, e.servedAs) {
 		s.serve(e, state)
 	}
-	s.queue.Add(e.definition.Name)
+	if s.queue != nil {
+		s.queue.Add(e.definition.Name)
+	}
 	return !reflect.DeepEqual(before, e.names)
 }
 

@@ -61,7 +61,7 @@ func start(t testing.TB, file string) *fixture {
 		data.Close()
 	})
 	t.Cleanup(f.stop)
-	Start(ctx, Config{Registry: f.Registry, Release: version, Queues: f.queues, Clock: clock.RealClock{}, Services: f})
+	Start(ctx, Config{Registry: f.Registry, Release: version, Clock: clock.RealClock{}, Services: f})(f.queues)
 	return f
 }
 

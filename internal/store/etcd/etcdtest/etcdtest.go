@@ -1,0 +1,133 @@
+// Package etcdtest runs real etcd on loopback, as processes that a test can kill.
+package etcdtest
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// ProgramVariable names an etcd program. Without it, the one of etcd's Go module is built.
+const ProgramVariable = "PINNACE_TEST_ETCD_PROGRAM"
+
+var program = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv(ProgramVariable); path != "" {
+		return path, nil
+	}
+	var complaints strings.Builder
+	build := exec.Command("go", "tool", "-n", "go.etcd.io/etcd/server/v3")
+	build.Stderr = &complaints
+	path, err := build.Output()
+	if err != nil {
+		return "", fmt.Errorf("building etcd: %w\n%s", err, &complaints)
+	}
+	return strings.TrimSpace(string(path)), nil
+})
+
+// Options describe an etcd cluster. The zero value is one member without TLS, that does not sync its disk.
+type Options struct {
+	Members int
+	// CAFile, CertFile and KeyFile turn on TLS, and make the members ask for a client certificate.
+	CAFile, CertFile, KeyFile string
+	// Sync makes writes wait for the disk, as in production.
+	Sync bool
+}
+
+// Member is one etcd process.
+type Member struct {
+	// Address is where it serves clients, and URL the same with its scheme.
+	Address, URL string
+	// Dir holds its data.
+	Dir string
+
+	t       testing.TB
+	args    []string
+	process *exec.Cmd
+}
+
+// Start starts the members, which the test's clean-up stops. They take a moment to answer, and Pinnace waits for that.
+func Start(t testing.TB, options Options) []*Member {
+	t.Helper()
+	members, scheme := make([]*Member, cmp.Or(options.Members, 1)), "http://"
+	shared := []string{"--log-level=error", fmt.Sprint("--unsafe-no-fsync=", !options.Sync)}
+	if options.CAFile != "" {
+		scheme = "https://"
+		shared = append(shared, "--client-cert-auth", "--trusted-ca-file="+options.CAFile, "--cert-file="+options.CertFile, "--key-file="+options.KeyFile)
+	}
+	addresses := FreeAddresses(t, 2*len(members))
+	var peers []string
+	for i := range members {
+		m := &Member{t: t, Address: addresses[2*i], URL: scheme + addresses[2*i], Dir: filepath.Join(t.TempDir(), "etcd")}
+		name, peer := fmt.Sprint("member-", i), "http://"+addresses[2*i+1]
+		m.args = append([]string{
+			"--name=" + name, "--data-dir=" + m.Dir, "--listen-client-urls=" + m.URL, "--advertise-client-urls=" + m.URL,
+			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
+		}, shared...)
+		members[i], peers = m, append(peers, name+"="+peer)
+	}
+	for _, m := range members {
+		m.args = append(m.args, "--initial-cluster="+strings.Join(peers, ","))
+		t.Cleanup(m.Kill)
+		m.Start()
+	}
+	return members
+}
+
+// URLs are the members' client URLs.
+func URLs(members []*Member) []string {
+	var urls []string
+	for _, m := range members {
+		urls = append(urls, m.URL)
+	}
+	return urls
+}
+
+// Start starts a member again, with the data that it has.
+func (m *Member) Start() {
+	m.t.Helper()
+	path, err := program()
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	process := exec.Command(path, m.args...)
+	process.Stderr = m.t.Output()
+	if err := process.Start(); err != nil {
+		m.t.Fatal(err)
+	}
+	m.process = process
+}
+
+// Kill is kill -9.
+func (m *Member) Kill() {
+	if m.process != nil {
+		_, _ = m.process.Process.Kill(), m.process.Wait() // the wait reports the kill
+		m.process = nil
+	}
+}
+
+// FreeAddresses returns loopback addresses for servers that must come back where they were. Their ports lie below
+// those that the kernel hands out by itself, so that no connection takes one meanwhile.
+func FreeAddresses(t testing.TB, count int) []string {
+	t.Helper()
+	const firstPort, ports, tries = 10000, 20000, 1000
+	var addresses []string
+	for range tries {
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(ports)))
+		if err != nil {
+			continue
+		}
+		defer listener.Close()
+		if addresses = append(addresses, listener.Addr().String()); len(addresses) == count {
+			return addresses
+		}
+	}
+	t.Fatal("there are too few free ports on loopback")
+	return nil
+}
