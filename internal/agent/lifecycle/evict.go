@@ -10,7 +10,7 @@ import (
 // ReasonEvicted is the reason of a pod that its node could not afford.
 const ReasonEvicted = "Evicted"
 
-// An Eviction is the node's own decision to end a pod, which then counts as failed however its containers exit.
+// An Eviction is the node's own decision to end a pod.
 type Eviction struct {
 	Reason, Message string
 	// Disruption says that the pod is not at fault, so that a Job need not count the failure.
@@ -35,8 +35,9 @@ func (r reporter) showEviction(status *corev1.PodStatus) {
 	if eviction == nil || !r.Stopped() || Terminal(r.pod) {
 		return
 	}
-	status.Phase, status.Reason, status.Message = corev1.PodFailed, eviction.Reason, eviction.Message
-	status.Conditions = r.conditions(status.Phase)
+	if status.Phase == corev1.PodFailed { // Under the kubelet too, one whose containers all exit with 0 has succeeded.
+		status.Reason, status.Message = eviction.Reason, eviction.Message
+	}
 	if eviction.Disruption {
 		target := condition(corev1.DisruptionTarget, true, corev1.PodReasonTerminationByKubelet, eviction.Message)
 		target.LastTransitionTime = stamp(r.now)
