@@ -3,9 +3,11 @@ package plugins_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -94,9 +96,9 @@ func expect(t *testing.T, from <-chan string, want string) {
 	}
 }
 
-func watch(t *testing.T, dir nodedir.Dir) <-chan string {
+func watch(t *testing.T, dir nodedir.Dir, output io.Writer) <-chan string {
 	t.Helper()
-	log, handler := slog.New(slog.DiscardHandler), journal{dir, make(chan string, 100)}
+	log, handler := slog.New(slog.NewTextHandler(output, &slog.HandlerOptions{Level: slog.LevelDebug})), journal{dir, make(chan string, 100)}
 	err := plugins.Watch(t.Context(), plugins.Config{
 		Dir: dir, Queues: queue.NewGroup(t.Context(), clock.RealClock{}, log), Log: log, Handlers: map[string]plugins.Handler{"Test": handler},
 	})
@@ -109,7 +111,7 @@ func watch(t *testing.T, dir nodedir.Dir) <-chan string {
 func TestPluginsComeAndGo(t *testing.T) {
 	dir := nodedir.Dir(filepath.Join(t.TempDir(), strings.Repeat("long", 30)))
 	first := startPlugin(t, dir, "gpu.sock", "Test", "v1")
-	calls := watch(t, dir)
+	calls := watch(t, dir, io.Discard)
 	expect(t, calls, "register gpu v1 /var/lib/kubelet/pods")
 	expect(t, first.statuses, "registered")
 
@@ -133,7 +135,37 @@ func TestPluginsComeAndGo(t *testing.T) {
 
 func TestPluginIsToldWhyItIsRefused(t *testing.T) {
 	dir := nodedir.Dir(t.TempDir())
-	watch(t, dir)
+	watch(t, dir, io.Discard)
 	expect(t, startPlugin(t, dir, "a.sock", "Test", "ancient").statuses, "too old")
 	expect(t, startPlugin(t, dir, "b.sock", "Other", "v1").statuses, `this node has no handler for plugin type "Other"`)
+}
+
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func TestOnlyALivingPluginDrawsAWarningAndOnlyOnce(t *testing.T) {
+	dir, log := nodedir.Dir(t.TempDir()), make(logLines, 1000)
+	startPlugin(t, dir, "refused.sock", "Test", "ancient")
+	dead, err := plugins.Listen(dir.Join("plugins_registry", "dead.sock"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dead.Close()
+	watch(t, dir, log)
+	var all string
+	for strings.Count(all, "dead.sock error=") < 4 || strings.Count(all, "refused.sock error=") < 4 { // The queue logs each try.
+		select {
+		case line := <-log:
+			all += line
+		case <-time.After(time.Minute):
+			t.Fatalf("the sockets are not tried again:\n%s", all)
+		}
+	}
+	if warnings := regexp.MustCompile(`level=WARN.*`).FindAllString(all, -1); len(warnings) != 1 || !strings.Contains(warnings[0], "refused.sock") {
+		t.Errorf("want one warning, about refused.sock:\n%s", all)
+	}
 }
