@@ -20,17 +20,11 @@ import (
 // TestContainerd runs the scripts in testdata/containerd, and some of the built-in runtime's with containerd in its
 // place. Each has a containerd of its own at $ENDPOINT, which reads its CNI configuration from $CNI_DIR.
 func TestContainerd(t *testing.T) {
-	scripts, err := filepath.Glob("testdata/containerd/*.txtar")
-	check(t, err)
+	scripts := scriptsIn(t, "testdata/containerd")
 	for _, name := range []string{"adoption", "environment", "policy", "services", "streams/ports"} {
 		scripts = append(scripts, "testdata/node/"+name+".txtar")
 	}
-	for _, script := range scripts {
-		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
-			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { runOnContainerd(t, script) })
-		})
-	}
+	isolateEach(t, scripts, runOnContainerd)
 }
 
 func runOnContainerd(t *testing.T, script string) {

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"io"
 	"net"
 	"os"
 
@@ -12,11 +13,24 @@ import (
 
 // host-resolver NAME ADDRESS gives the script's namespaces a name server on loopback, which knows only that name.
 func hostResolver(ts *testscript.TestScript, _ bool, args []string) {
-	record, err := dns.NewRR(args[0] + " A " + args[1])
+	server, err := serveName("127.0.0.9:53", args[0], args[1])
 	ts.Check(err)
-	conn, err := net.ListenPacket("udp", "127.0.0.9:53")
-	ts.Check(err)
-	ts.Defer(func() { conn.Close() })
+	ts.Defer(func() { server.Close() })
+	ts.Check(os.WriteFile(ts.MkAbs("resolv.conf"), []byte("nameserver 127.0.0.9\n"), 0o644))
+	ts.Check(unix.Mount(ts.MkAbs("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND, ""))
+	ts.Defer(func() { _ = unix.Unmount("/etc/resolv.conf", unix.MNT_DETACH) })
+}
+
+// serveName starts a name server that knows one address.
+func serveName(listen, name, address string) (io.Closer, error) {
+	record, err := dns.NewRR(name + " A " + address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := net.ListenPacket("udp", listen)
+	if err != nil {
+		return nil, err
+	}
 	go func() {
 		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 			reply := new(dns.Msg).SetReply(query)
@@ -28,9 +42,7 @@ func hostResolver(ts *testscript.TestScript, _ bool, args []string) {
 			_ = w.WriteMsg(reply)
 		}))
 	}()
-	ts.Check(os.WriteFile(ts.MkAbs("resolv.conf"), []byte("nameserver 127.0.0.9\n"), 0o644))
-	ts.Check(unix.Mount(ts.MkAbs("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND, ""))
-	ts.Defer(func() { _ = unix.Unmount("/etc/resolv.conf", unix.MNT_DETACH) })
+	return conn, nil
 }
 
 // flush-rules deletes every nftables table in the script's namespaces, as a reload of a firewall does.

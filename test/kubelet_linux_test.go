@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -15,28 +13,17 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 	"k8s.io/client-go/util/cert"
-
-	"github.com/pinnace-k8s/pinnace/internal/runtime/runtimetest"
 )
 
 // TestKubelet is TestNode for the node's configuration, its own API, and its static pods.
 func TestKubelet(t *testing.T) {
-	scripts, err := filepath.Glob("testdata/kubelet/*.txtar")
-	if err != nil || len(scripts) == 0 {
-		t.Fatalf("no scripts: %v", err)
-	}
-	for _, script := range scripts {
-		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
-			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) {
-				params := nodeParams(t, script, nil)
-				params.Cmds["collect-spans"], params.Cmds["collect-notifications"] = collectSpans, collectNotifications
-				params.Cmds["occupy"], params.Cmds["self-signed"] = occupy, selfSigned
-				params.Cmds["add-address"], params.Cmds["handshake"] = addAddress, handshake
-				testscript.Run(t, params)
-			})
-		})
-	}
+	isolateEach(t, scriptsIn(t, "testdata/kubelet"), func(t *testing.T, script string) {
+		params := nodeParams(t, script, nil)
+		params.Cmds["collect-spans"], params.Cmds["collect-notifications"] = collectSpans, collectNotifications
+		params.Cmds["occupy"], params.Cmds["self-signed"] = occupy, selfSigned
+		params.Cmds["add-address"], params.Cmds["handshake"] = addAddress, handshake
+		testscript.Run(t, params)
+	})
 }
 
 func createLog(ts *testscript.TestScript, name string) *os.File {

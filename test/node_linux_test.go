@@ -1,16 +1,13 @@
 package test
 
 import (
-	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +16,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/nftables"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
@@ -33,14 +29,23 @@ import (
 func TestNode(t *testing.T) { runNodeScripts(t, "testdata/node") }
 
 func runNodeScripts(t *testing.T, dir string, variables ...string) {
+	isolateEach(t, scriptsIn(t, dir), func(t *testing.T, script string) { testscript.Run(t, nodeParams(t, script, variables)) })
+}
+
+func scriptsIn(t *testing.T, dir string) []string {
 	scripts, err := filepath.Glob(dir + "/*.txtar")
 	if err != nil || len(scripts) == 0 {
-		t.Fatalf("no scripts: %v", err)
+		t.Fatalf("no scripts in %s: %v", dir, err)
 	}
+	return scripts
+}
+
+// isolateEach runs the scripts side by side, each in namespaces of its own.
+func isolateEach(t *testing.T, scripts []string, run func(t *testing.T, script string)) {
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { testscript.Run(t, nodeParams(t, script, variables)) })
+			runtimetest.Isolate(t, func(t *testing.T) { run(t, script) })
 		})
 	}
 }
@@ -106,9 +111,13 @@ func trickleUntil(file string) func(http.Handler) http.Handler {
 	}
 }
 
-// expand FILE replaces $WORK in a file.
+// expand FILE [VARIABLE] replaces $WORK, or another of the script's variables, in a file.
 func expand(ts *testscript.TestScript, _ bool, args []string) {
-	text := strings.ReplaceAll(ts.ReadFile(args[0]), "$WORK", ts.Getenv("WORK"))
+	variable := "WORK"
+	if len(args) > 1 {
+		variable = args[1]
+	}
+	text := strings.ReplaceAll(ts.ReadFile(args[0]), "$"+variable, ts.Getenv(variable))
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o644))
 }
 
@@ -130,58 +139,4 @@ func killMonitor(ts *testscript.TestScript, _ bool, _ []string) {
 	for _, pid := range monitors {
 		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
 	}
-}
-
-// leftovers prints the things that a cluster has in these namespaces. "! leftovers" waits until there is none.
-func leftovers(ts *testscript.TestScript, negated bool, _ []string) {
-	if !negated {
-		fmt.Fprintln(ts.Stdout(), strings.Join(findLeftovers(ts), "\n"))
-		return
-	}
-	eventually(ts, func() error {
-		if found := findLeftovers(ts); len(found) > 0 {
-			return fmt.Errorf("left over:\n%s", strings.Join(found, "\n"))
-		}
-		return nil
-	})
-}
-
-func findLeftovers(ts *testscript.TestScript) (found []string) {
-	processes, _ := filepath.Glob("/proc/[0-9]*/comm")
-	for _, file := range processes {
-		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-		if name, err := os.ReadFile(file); err == nil && pid != 1 && pid != os.Getpid() && string(name) != "containerd\n" { // That one is the test's.
-			found = append(found, "process "+strings.TrimSpace(string(name)))
-		}
-	}
-	for line := range strings.Lines(ts.ReadFile("/proc/self/mounts")) {
-		if point := strings.Fields(line)[1]; strings.HasPrefix(point, ts.Getenv("WORK")) || strings.HasPrefix(point, "/run/") {
-			found = append(found, "mount "+point)
-		}
-	}
-	links, err := net.Interfaces()
-	ts.Check(err)
-	for _, link := range links {
-		if link.Flags&net.FlagUp != 0 && link.Name != "lo" || strings.HasPrefix(link.Name, "pinnace") {
-			found = append(found, "link "+link.Name)
-		}
-	}
-	tables, err := new(nftables.Conn).ListTables()
-	ts.Check(err)
-	for _, table := range tables {
-		found = append(found, "table "+table.Name)
-	}
-	return append(found, findCgroups(ts)...)
-}
-
-// findCgroups sees only the groups within the test's own.
-func findCgroups(ts *testscript.TestScript) (found []string) {
-	for _, pattern := range []string{"pinnace*", "*/pinnace*", "*/*/pinnace*"} {
-		groups, err := filepath.Glob("/sys/fs/cgroup/" + pattern)
-		ts.Check(err)
-		for _, group := range groups {
-			found = append(found, "cgroup "+group)
-		}
-	}
-	return found
 }

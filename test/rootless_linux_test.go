@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/miekg/dns"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -90,16 +89,7 @@ func simulateOutside(t *testing.T) {
 		_ = http.Serve(web, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello from outside") }))
 	}()
 	replaceFile(t, "/etc/resolv.conf", "nameserver 127.0.0.1\n")
-	queries, err := net.ListenPacket("udp", "127.0.0.1:53")
+	resolver, err := serveName("127.0.0.1:53", "outside.test", address.IP.String())
 	check(t, err)
-	go func() {
-		_ = dns.ActivateAndServe(nil, queries, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
-			answer := new(dns.Msg).SetReply(query)
-			if asked := query.Question[0]; asked.Name == "outside.test." && asked.Qtype == dns.TypeA {
-				answer.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: asked.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: address.IP}}
-			}
-			answer.RecursionAvailable = true
-			_ = w.WriteMsg(answer)
-		}))
-	}()
+	t.Cleanup(func() { resolver.Close() })
 }

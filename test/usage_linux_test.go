@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	goruntime "runtime"
 	"strconv"
 	"strings"
@@ -27,24 +26,13 @@ import (
 )
 
 // TestUsage runs the scripts about what pods and images take from a node, as TestNode does its own.
-func TestUsage(t *testing.T) {
-	scripts, err := filepath.Glob("testdata/node/usage/*.txtar")
-	if err != nil || len(scripts) == 0 {
-		t.Fatalf("no scripts: %v", err)
-	}
-	for _, script := range scripts {
-		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
-			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { runUsageScript(t, script) })
-		})
-	}
-}
+func TestUsage(t *testing.T) { isolateEach(t, scriptsIn(t, "testdata/node/usage"), runUsageScript) }
 
 func runUsageScript(t *testing.T, script string) {
 	var stock http.Handler
 	address := runtimetest.Registry(t, func(registry http.Handler) http.Handler { stock = registry; return registry })
 	params := nodeParams(t, script, []string{"REGISTRY=" + address})
-	params.Cmds["small-disk"], params.Cmds["substitute"] = smallDisk, substitute
+	params.Cmds["small-disk"] = smallDisk
 	params.Cmds["proxy"] = func(ts *testscript.TestScript, _ bool, _ []string) { serveBehindProxy(ts, stock) }
 	// push NAME MEBIBYTES puts an image in $REGISTRY, whose /name says NAME and which is that much larger than app:1.
 	params.Cmds["push"] = func(ts *testscript.TestScript, _ bool, args []string) {
@@ -72,11 +60,6 @@ func smallDisk(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.Getenv("PINNACE_DIR")
 	ts.Check(os.Mkdir(dir, 0o700))
 	ts.Check(unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=700,size="+args[0]+"m"))
-}
-
-// substitute FILE replaces the script's variables in a file.
-func substitute(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
 }
 
 // serveBehindProxy sets the proxy variables to a proxy at which every host is the registry. Over HTTPS that has a
