@@ -56,7 +56,9 @@ func runSuite(t *testing.T, env *envtest.Environment) {
 	})
 	t.Run("a widget gets a Deployment that follows it", func(t *testing.T) {
 		widget := create(t, api, "follow")
-		await(t, api, "follow", func(d *appsv1.Deployment) bool { return *d.Spec.Replicas == 2 && d.OwnerReferences[0].UID == widget.UID })
+		await(t, api, "follow", func(d *appsv1.Deployment) bool {
+			return *d.Spec.Replicas == 2 && d.OwnerReferences[0].UID == widget.UID
+		})
 		check(t, api.Patch(t.Context(), widget, client.RawPatch(client.Merge.Type(), []byte(`{"spec":{"replicas":5}}`))))
 		await(t, api, "follow", func(d *appsv1.Deployment) bool { return *d.Spec.Replicas == 5 })
 		await(t, api, "follow", func(w *Widget) bool { return w.Status.ObservedGeneration == 2 })

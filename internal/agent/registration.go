@@ -1,17 +1,90 @@
 package agent
 
 import (
+	"context"
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
+	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
 // uninitializedTaint keeps pods away until a cloud controller manager has seen the node.
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// register creates the Node, already Ready, or takes over the one that exists.
+func (n *node) register(ctx context.Context) error {
+	nodes := client.Nodes.On(n.client)
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		existing, err := nodes.GetLatest(ctx, "", n.name)
+		if apierrors.IsNotFound(err) && *n.settings.RegisterNode {
+			return n.create(ctx)
+		} else if err != nil {
+			return ignoreNotFound(err)
+		}
+		labelled := existing.DeepCopy()
+		for key, value := range n.labels(n.machine.Describe(ctx, existing)) {
+			metav1.SetMetaDataLabel(&labelled.ObjectMeta, key, value)
+		}
+		annotate(labelled, n.annotations())
+		if !maps.Equal(labelled.Labels, existing.Labels) || !maps.Equal(labelled.Annotations, existing.Annotations) {
+			if _, err := nodes.Update(ctx, labelled); err != nil {
+				return err
+			}
+		}
+		return n.report(ctx)
+	})
+}
+
+// refusedByAdmission is true of what a user's webhook or policy may have answered. That must not stop the server,
+// without which it cannot be removed.
+func refusedByAdmission(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
+		err != nil && (strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy"))
+}
+
+// registerLate is register for a node that already runs.
+func (n *node) registerLate(ctx context.Context) error {
+	if err := n.register(ctx); err != nil {
+		return err
+	}
+	n.agent.heartbeats.Add(n)
+	return nil
+}
+
+func (n *node) create(ctx context.Context) error {
+	described := n.machine.Describe(ctx, nil)
+	node := newNodeObject(n.name, n.labels(described), n.settings)
+	annotate(node, n.annotations())
+	if described.PodCIDR != "" {
+		node.Spec.PodCIDR, node.Spec.PodCIDRs = described.PodCIDR, []string{described.PodCIDR}
+	}
+	node.Status = n.status(corev1.NodeStatus{}, described)
+	if _, err := client.Nodes.On(n.client).Create(ctx, node); err != nil {
+		return err
+	}
+	n.announceChanges(nil, node.Status.Conditions)
+	return nil
+}
+
+func (n *node) labels(described Description) map[string]string {
+	labels := map[string]string{
+		corev1.LabelHostname:      described.Name,
+		corev1.LabelOSStable:      described.Info.OperatingSystem,
+		corev1.LabelArchStable:    described.Info.Architecture,
+		"beta.kubernetes.io/os":   described.Info.OperatingSystem,
+		"beta.kubernetes.io/arch": described.Info.Architecture,
+	}
+	maps.Copy(labels, described.Labels)
+	maps.Copy(labels, n.settings.NodeLabels)
+	return labels
+}
 
 // newNodeObject has what the settings say, and others may change afterwards.
 func newNodeObject(name string, labels map[string]string, settings *nodeconfig.Settings) *corev1.Node {
@@ -43,16 +116,4 @@ func (n *node) annotations() map[string]string {
 		return nil
 	}
 	return n.agent.Annotations
-}
-
-// addresses leaves the last word to a cloud controller manager, if there is one.
-func (n *node) addresses(old []corev1.NodeAddress) []corev1.NodeAddress {
-	if n.settings.CloudProvider == nodeconfig.ExternalCloud && len(old) > 0 {
-		return old
-	}
-	return []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}, {Type: corev1.NodeHostName, Address: n.name}}
-}
-
-func (n *node) leaseDuration() time.Duration {
-	return time.Duration(n.settings.NodeLeaseDurationSeconds) * time.Second
 }

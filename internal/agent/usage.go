@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,9 +46,8 @@ func (n *node) serveSummary(response http.ResponseWriter, request *http.Request)
 		refuseRequest(response, http.StatusInternalServerError, fmt.Errorf("cannot measure the node: %w", err))
 		return
 	}
-	response.Header().Set("Content-Type", "application/json")
 	response.Header().Set(stats.WindowHeader, sample.Window.String())
-	_ = json.NewEncoder(response).Encode(sample.Summary()) // The client may have gone.
+	sendJSON(response, sample.Summary())
 }
 
 func (n *node) serveSeries(withDisk bool, page func(*stats.Sample) http.Handler) http.HandlerFunc {

@@ -1,7 +1,9 @@
-// Package podrefs finds the ConfigMaps and Secrets from which a pod's files and variables are read.
+// Package podrefs finds what a pod's containers use: volumes, and the ConfigMaps and Secrets behind files and variables.
 package podrefs
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -86,4 +88,15 @@ func Projections(v corev1.Volume) (sources []corev1.VolumeProjection, mode *int3
 		return nil, nil
 	}
 	return sources, new(ptr.Deref(mode, corev1.ProjectedVolumeSourceDefaultMode))
+}
+
+// UsesVolume reports whether a container has a volume, as a mount or as a device. No other is attached or set up.
+func UsesVolume(pod *corev1.Pod, name string) bool {
+	for c := range podspec.Containers(&pod.Spec) {
+		if slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == name }) ||
+			slices.ContainsFunc(c.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == name }) {
+			return true
+		}
+	}
+	return false
 }

@@ -20,7 +20,7 @@ func CheckSources(ctx context.Context, sources podenv.Sources) error {
 	for _, v := range sources.Pod.Spec.Volumes {
 		projections, _ := podrefs.Projections(v)
 		for _, source := range projections {
-			if source.Secret == nil && (source.ConfigMap == nil || source.ConfigMap.Name == rootCA) || !used(sources.Pod, v.Name) {
+			if source.Secret == nil && (source.ConfigMap == nil || source.ConfigMap.Name == rootCA) || !podrefs.UsesVolume(sources.Pod, v.Name) {
 				continue
 			}
 			if err := (&projector{sources: sources, files: map[string]file{}}).project(ctx, source); err != nil {

@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/podenv"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
@@ -59,7 +58,7 @@ func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int6
 	var failures []error
 	var pending error
 	for _, v := range sources.Pod.Spec.Volumes {
-		if !used(sources.Pod, v.Name) {
+		if !podrefs.UsesVolume(sources.Pod, v.Name) {
 			continue
 		}
 		if err := s.sync(ctx, v, sources, memoryLimit); errors.Is(err, ErrPending) {
@@ -74,13 +73,6 @@ func (s *Set) Sync(ctx context.Context, sources podenv.Sources, memoryLimit int6
 		}
 	}
 	return renewAt, cmp.Or(errors.Join(failures...), pending)
-}
-
-func used(pod *corev1.Pod, name string) bool {
-	return slices.ContainsFunc(lifecycle.Members(pod), func(m lifecycle.Member) bool {
-		return slices.ContainsFunc(m.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == name }) ||
-			slices.ContainsFunc(m.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == name })
-	})
 }
 
 func (s *Set) sync(ctx context.Context, v corev1.Volume, sources podenv.Sources, memoryLimit int64) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/csivolume"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
 
@@ -92,20 +93,11 @@ func claimsOf(pod *corev1.Pod) (names []string) {
 		return nil
 	}
 	for i := range pod.Spec.Volumes {
-		if name := podstate.ClaimName(pod, &pod.Spec.Volumes[i]); name != "" && mounts(pod, pod.Spec.Volumes[i].Name) {
+		if name := podstate.ClaimName(pod, &pod.Spec.Volumes[i]); name != "" && podrefs.UsesVolume(pod, pod.Spec.Volumes[i].Name) {
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-func mounts(pod *corev1.Pod, volume string) bool {
-	uses := func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
-			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
-	}
-	return slices.ContainsFunc(pod.Spec.Containers, uses) || slices.ContainsFunc(pod.Spec.InitContainers, uses) ||
-		slices.ContainsFunc(pod.Spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return uses(corev1.Container(c.EphemeralContainerCommon)) })
 }
 
 func (r *reconciler) podChanged(old, current *corev1.Pod) {
