@@ -22,9 +22,19 @@ func TestLifecycle(t *testing.T) {
 	for _, runtime := range []string{"oci", "cri"} {
 		t.Run(runtime, func(t *testing.T) {
 			t.Parallel()
-			runtimetest.Isolate(t, func(t *testing.T) { runLifecycleScripts(t, startNode(t, runtime)) })
+			runtimetest.Isolate(t, func(t *testing.T) { runLifecycleScripts(t, startNode(t, runtime, "up")) })
 		})
 	}
+}
+
+// TestJoinedLifecycle runs them on a node that has only a node's rights, and reaches its server over HTTP.
+func TestJoinedLifecycle(t *testing.T) {
+	t.Parallel()
+	runtimetest.Isolate(t, func(t *testing.T) {
+		kubeconfig := startInviter(t)
+		startNode(t, "oci", invite(t, kubeconfig)...)
+		runLifecycleScripts(t, kubeconfig)
+	})
 }
 
 func TestReferenceKubelet(t *testing.T) {
@@ -39,13 +49,13 @@ func appArchive(t *testing.T) []byte {
 	return runtimetest.Archive(t, runtimetest.AppImage(t, v1.Config{}), "app:1", "app:2")
 }
 
-// startNode returns the kubeconfig of a cluster that has the images app:1 and app:2.
-func startNode(t *testing.T, runtime string) string {
+// startNode runs `up` or `join`, and returns the kubeconfig of a node that has the images app:1 and app:2.
+func startNode(t *testing.T, runtime string, command ...string) string {
 	env := &testscript.Env{WorkDir: t.TempDir()}
 	dir := filepath.Join(env.WorkDir, "cluster")
 	env.Setenv("PINNACE_DIR", dir)
 	t.Cleanup(func() { finishScript(t, env) })
-	up := []string{"up", "--detach", "--dir", dir, "--runtime", runtime}
+	up := append(command, "--detach", "--dir", dir, "--runtime", runtime)
 	if runtime == "cri" {
 		containerd := runtimetest.StartContainerd(t)
 		check(t, installCNI(containerd, dir))

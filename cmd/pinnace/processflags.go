@@ -39,6 +39,6 @@ func (f *processFlags) logger() (*slog.Logger, error) {
 		return nil, fmt.Errorf("--log-level %s is unknown: choose debug, info, warn or error", f.logLevel)
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-	klog.SetSlogLogger(log)
+	klog.SetSlogLogger(slog.New(libraryLog{log.Handler()}))
 	return log, nil
 }

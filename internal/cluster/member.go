@@ -18,8 +18,8 @@ import (
 // A Member is a running node of a cluster whose servers are on other machines. It has the parts of a Cluster that make
 // a node, and none of those that make a server.
 type Member struct {
-	parts   *Cluster
-	removed chan struct{}
+	parts          *Cluster
+	removed, moved chan struct{}
 }
 
 // StartMember returns once the node is ready. Of the config it uses what concerns a node, and learns the rest from the
@@ -28,9 +28,8 @@ func StartMember(ctx context.Context, config Config, link *join.Link) (*Member, 
 	config = config.withDefaults()
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{config: config, log: config.Log, cancel: cancel, queues: queue.NewGroup(life, config.Clock, config.Log), link: link}
-	c.nodes.moved = make(chan struct{}, 1)
-	m := &Member{parts: c, removed: make(chan struct{}, 1)}
-	return m, c.run(ctx, life, m.connect, m.adoptSettings, c.readRegistries, c.startNodes, m.followRemoval, m.readAhead, c.feedWatchdog)
+	m := &Member{parts: c, removed: make(chan struct{}, 1), moved: make(chan struct{}, 1)}
+	return m, c.run(ctx, life, m.connect, m.adoptSettings, c.readRegistries, c.startNodes, m.followRemoval, m.followAddress, m.readAhead, c.feedWatchdog)
 }
 
 func (m *Member) connect(ctx context.Context) (err error) {
@@ -71,6 +70,18 @@ func (m *Member) followRemoval(ctx context.Context) error {
 	})
 }
 
+// followAddress lets a machine that has merely lost its address go on, as a new start would have to wait for a server.
+func (m *Member) followAddress(ctx context.Context) error {
+	if c := m.parts; !c.config.Settings.NodeIP.IsValid() {
+		c.link.FollowRoute(ctx, func() {
+			if !isOwnAddress(c.nodes.hostIP) {
+				signal(m.moved)
+			}
+		})
+	}
+	return nil
+}
+
 // readAhead starts the mirrors that may first be needed when no server is there to fill them.
 func (m *Member) readAhead(ctx context.Context) (failure error) {
 	for _, r := range []client.Resource{client.RuntimeClasses.Resource, client.CSIDrivers.Resource} {
@@ -83,8 +94,8 @@ func (m *Member) readAhead(ctx context.Context) (failure error) {
 // Removed receives once the Node has been deleted.
 func (m *Member) Removed() <-chan struct{} { return m.removed }
 
-// Moved receives once the machine has lost the node's address. The next start finds the new one.
-func (m *Member) Moved() <-chan struct{} { return m.parts.nodes.moved }
+// Moved receives once the machine reaches a server from a new address, which the next start takes as the node's.
+func (m *Member) Moved() <-chan struct{} { return m.moved }
 
 // Describe says where the node and its pods are.
 func (m *Member) Describe() string {
@@ -100,3 +111,11 @@ func (m *Member) StopPods(ctx context.Context) { m.parts.StopPods(ctx) }
 
 // Close is that of Cluster.
 func (m *Member) Close() error { return m.parts.Close() }
+
+// signal never waits. The channel has room for one.
+func signal(to chan struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}

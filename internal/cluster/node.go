@@ -43,7 +43,6 @@ type nodes struct {
 	tearDown bool
 
 	placement network.Placement
-	moved     chan struct{} // in a Member, receives when the machine has lost the placement's address
 }
 
 func (c *Cluster) startNodes(ctx context.Context) error {

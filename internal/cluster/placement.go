@@ -77,17 +77,9 @@ func (c *Cluster) routeToPeers(ctx context.Context, name string, runtime oci.Run
 		Node: name, Own: network.Peer{Address: address, Subnet: runtime.PodSubnet()}, PodRange: c.config.ClusterCIDR, Router: runtime.Router(),
 		Client: c.client, Queues: c.queues, Clock: c.config.Clock, Log: c.log,
 		AddressesChanged: func() {
-			if c.link != nil && !c.config.Settings.NodeIP.IsValid() && !isOwnAddress(address) {
-				signal(c.nodes.moved)
+			if c.link != nil && !isOwnAddress(address) {
+				c.link.Close() // Its connections are dead, and need not time out.
 			}
 		},
 	})
-}
-
-// signal never waits. The channel has room for one.
-func signal(to chan struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
 }

@@ -35,12 +35,12 @@ type Link struct {
 	connections *connrotation.ConnectionTracker
 	checking    sync.Mutex // held while the server in use is asked whether it is ready
 
-	mu       sync.Mutex
-	record   record
-	current  string     // the server that is tried first
-	local    netip.Addr // from which it was last reached
-	cutOff   bool
-	returned func()
+	mu        sync.Mutex
+	record    record
+	current   string     // the server that is tried first
+	local     netip.Addr // from which it was last reached
+	cutOff    bool
+	followers []func()
 }
 
 // Open returns the link of a folder that has joined. It connects on first use.
@@ -56,7 +56,7 @@ func Open(dir datadir.Dir, log *slog.Logger) (*Link, error) {
 }
 
 func newLink(dir datadir.Dir, r record, log *slog.Logger) *Link {
-	l := &Link{dir: dir, log: log, record: r, connections: connrotation.NewConnectionTracker(), returned: func() {}}
+	l := &Link{dir: dir, log: log, record: r, connections: connrotation.NewConnectionTracker()}
 	l.transport = &http.Transport{
 		DialTLSContext: l.dial, ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience},
 	}
@@ -102,6 +102,17 @@ func (l *Link) Route() (server string, local netip.Addr) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.current, l.local
+}
+
+// FollowRoute reports, until ctx ends, that a server was reached after none had been, or by another route.
+func (l *Link) FollowRoute(ctx context.Context, changed func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.followers = append(l.followers, func() {
+		if ctx.Err() == nil {
+			changed()
+		}
+	})
 }
 
 // RESTConfig is for clients that act as the node.
@@ -154,12 +165,14 @@ func (l *Link) dialOne(ctx context.Context, server string, config *tls.Config) (
 
 func (l *Link) reached(server string, local netip.Addr) {
 	l.mu.Lock()
-	moved, returned := l.cutOff || l.current != server, l.returned
+	moved, followers := l.cutOff || l.current != server || l.local != local, l.followers
 	l.current, l.local, l.cutOff = server, local, false
 	l.mu.Unlock()
 	if moved {
 		l.log.Info("connected", "server", server)
-		returned()
+		for _, follower := range followers {
+			follower()
+		}
 	}
 }
 

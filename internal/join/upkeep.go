@@ -29,9 +29,7 @@ const (
 // Connect returns the node's client. Until ctx ends, the link follows the cluster's servers and authorities, renews the
 // node's certificate, and has the work that failed tried again whenever it finds a server anew.
 func (l *Link) Connect(ctx context.Context, queues *queue.Group) (client.Interface, error) {
-	l.mu.Lock()
-	l.returned = queues.RetryNow
-	l.mu.Unlock()
+	l.FollowRoute(ctx, queues.RetryNow)
 	c, err := remote.NewForNode(ctx, l.RESTConfig(), l.Node(), bootstraptoken.ClusterInfo)
 	if err != nil {
 		return nil, err

@@ -44,6 +44,27 @@ const kubeletConfig = `{
 // the folder with etcd, kubelet and the kube-* programs. There is no kube-proxy and no DNS.
 func Start(t testing.TB, bin string, archive []byte) string {
 	t.Helper()
+	programs, startKubelet := prepare(t, bin, archive)
+	config, err := programs.StartAPI(t.Context(), gates, "--kubelet-preferred-address-types=InternalIP")
+	check(t, err)
+	check(t, programs.StartControllers(programs.Kubeconfig(), gates, "--leader-elect=false"))
+	startKubelet("--kubeconfig", programs.Kubeconfig(),
+		"--minimum-container-ttl-duration=1h") // Otherwise a restart that meets the collector loses its lastState.
+	check(t, awaitNode(t.Context(), corev1client.NewForConfigOrDie(config)))
+	return programs.Kubeconfig()
+}
+
+// Join starts a kubelet that gets its certificate with the credentials in a kubeconfig, and lets in only those callers
+// whom the cluster's authority and its server allow.
+func Join(t testing.TB, bin string, archive []byte, bootstrapKubeconfig, caFile string) {
+	t.Helper()
+	programs, startKubelet := prepare(t, bin, archive)
+	startKubelet("--bootstrap-kubeconfig", bootstrapKubeconfig, "--kubeconfig", programs.Kubeconfig(), "--cert-dir", filepath.Join(programs.Dir, "pki"),
+		"--anonymous-auth=false", "--authorization-mode=Webhook", "--client-ca-file", caFile)
+}
+
+func prepare(t testing.TB, bin string, archive []byte) (_ *reference.Programs, startKubelet func(flags ...string)) {
+	t.Helper()
 	containerd := runtimetest.StartContainerd(t)
 	containerd.Import(t, archive)
 	dir, err := os.MkdirTemp("", "reference") // It goes with the namespaces, after the pods' mounts.
@@ -62,14 +83,10 @@ func Start(t testing.TB, bin string, archive []byte) string {
 		os.WriteFile(filepath.Join(containerd.CNIDir, "reference.conflist"), []byte(cniConfig), 0o644),
 		os.WriteFile(settings, fmt.Appendf(nil, kubeletConfig, containerd.Endpoint, filepath.Join(dir, "plugins"), filepath.Join(dir, "logs"), files.Max), 0o644),
 	))
-	config, err := programs.StartAPI(t.Context(), gates, "--kubelet-preferred-address-types=InternalIP")
-	check(t, err)
-	check(t, programs.StartControllers(programs.Kubeconfig(), gates, "--leader-elect=false"))
-	check(t, programs.Start("kubelet", gates, "--config", settings, "--kubeconfig", programs.Kubeconfig(),
-		"--root-dir", filepath.Join(dir, "kubelet"), "--hostname-override", nodeName, "--node-ip", nodeIP,
-		"--minimum-container-ttl-duration=1h")) // Otherwise a restart that meets the collector loses its lastState.
-	check(t, awaitNode(t.Context(), corev1client.NewForConfigOrDie(config)))
-	return programs.Kubeconfig()
+	return programs, func(flags ...string) {
+		check(t, programs.Start("kubelet", append(flags, gates, "--config", settings,
+			"--root-dir", filepath.Join(dir, "kubelet"), "--hostname-override", nodeName, "--node-ip", nodeIP)...))
+	}
 }
 
 // shieldMachine keeps the kubelet from the machine's logs and kernel settings. It insists on some values, and so is

@@ -38,6 +38,8 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 	// Sync makes writes wait for the disk, as in production.
 	Sync bool
+	// Host is the address at which the members serve clients. Empty means loopback.
+	Host string
 }
 
 // Member is one etcd process.
@@ -64,6 +66,10 @@ func Start(t testing.TB, options Options) []*Member {
 	addresses := FreeAddresses(t, 2*len(members))
 	var peers []string
 	for i := range members {
+		if options.Host != "" {
+			_, port, _ := net.SplitHostPort(addresses[2*i])
+			addresses[2*i] = net.JoinHostPort(options.Host, port)
+		}
 		m := &Member{t: t, Address: addresses[2*i], URL: scheme + addresses[2*i], Dir: filepath.Join(t.TempDir(), "etcd")}
 		name, peer := fmt.Sprint("member-", i), "http://"+addresses[2*i+1]
 		m.args = append([]string{
