@@ -9,7 +9,11 @@ import (
 	"os"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/respond"
 	"github.com/pinnace-k8s/pinnace/internal/durable"
@@ -41,8 +45,9 @@ func (c *Cluster) Snapshot() ([]byte, error) {
 func (c *Cluster) RestoreWanted() <-chan struct{} { return c.restoreWanted }
 
 func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
-	var err error
+	err := c.checkSnapshotRights(r)
 	switch {
+	case err != nil:
 	case r.Method == http.MethodGet:
 		var file []byte
 		if file, err = c.Snapshot(); err == nil {
@@ -59,6 +64,23 @@ func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		respond.Error(w, r, err)
 	}
+}
+
+// checkSnapshotRights asks for more than the path, since monitors are often given every path, and must not get the Secrets.
+func (c *Cluster) checkSnapshotRights(r *http.Request) error {
+	caller, _ := request.UserFrom(r.Context())
+	needed := authorizer.AttributesRecord{User: caller, Verb: rbacv1.VerbAll, ResourceRequest: true, APIGroup: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
+	if r.Method == http.MethodGet {
+		needed.Verb = "list"
+	}
+	decision, _, err := c.api.Authorizer.Authorize(r.Context(), needed)
+	if decision == authorizer.DecisionAllow {
+		return nil
+	} else if err != nil {
+		return apierrors.NewInternalError(err)
+	}
+	return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf(
+		"a snapshot has all objects, so User %q needs a ClusterRole with the verb %q on the resources \"*\" of the API groups \"*\"", caller.GetName(), needed.Verb))
 }
 
 func (c *Cluster) acceptRestore(body io.Reader) error {
