@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pinnace-k8s/pinnace/internal/store/etcd/etcdtest"
@@ -71,6 +72,7 @@ type trial struct {
 	t        *testing.T
 	servers  []*etcdServer
 	began    time.Time
+	stride   int64           // how many answers count as progress
 	answered [3]atomic.Int64 // by server
 
 	mu           sync.Mutex
@@ -170,7 +172,7 @@ func (tr *trial) churnServices(ctx context.Context, client int) {
 func (tr *trial) progress(servers ...int) {
 	tr.t.Helper()
 	for _, i := range servers {
-		goal := tr.answered[i].Load() + 40
+		goal := tr.answered[i].Load() + tr.stride
 		waitUntil(tr.t, func() error { return expectSame([]int64{min(tr.answered[i].Load(), goal)}, []int64{goal}) })
 	}
 }
@@ -210,7 +212,7 @@ func (tr *trial) follow(at int, from string, open func(*etcdServer, metav1.ListO
 func TestHistoriesOnEtcdAreLinearizable(t *testing.T) {
 	t.Parallel()
 	members, secret := etcdtest.Start(t, etcdtest.Options{Members: 3}), secretFlag(t)
-	tr := &trial{t: t, began: time.Now()}
+	tr := &trial{t: t, began: time.Now(), stride: 40}
 	var links [3][]*etcdtest.Link // by server and member
 	for i := range links {
 		var urls []string
@@ -265,7 +267,7 @@ func TestHistoriesOnEtcdAreLinearizable(t *testing.T) {
 	for _, changes := range watched {
 		check(t, errors.Join(checkWatch(changes, tr.acknowledged), expectSame(revisionsIn(changes), revisionsIn(watched[0]))))
 	}
-	check(t, errors.Join(checkWatch(services, nil), checkAllocations(services)))
+	check(t, errors.Join(checkWatch(services, nil), checkAllocations(services, heldByService)))
 }
 
 func (tr *trial) inflictFaults(members []*etcdtest.Member, links [3][]*etcdtest.Link) {
@@ -318,24 +320,29 @@ func checkWatch(changes []change, acknowledged []int64) error {
 	return nil
 }
 
-func checkAllocations(changes []change) error {
-	holders, reused := map[any]string{}, map[any]int{}
+func heldByService(obj metav1.Object) []any {
+	service := obj.(*corev1.Service)
+	return []any{service.Spec.ClusterIP, service.Spec.Ports[0].NodePort}
+}
+
+// checkAllocations fails if anything had two holders at once, or if nothing ever passed from one to another.
+func checkAllocations(changes []change, heldBy func(metav1.Object) []any) error {
+	holders, earlier, passed := map[any]types.UID{}, map[any]types.UID{}, false
 	for _, c := range changes {
-		service := c.object.(*corev1.Service)
-		for _, allocation := range []any{service.Spec.ClusterIP, service.Spec.Ports[0].NodePort} {
-			switch holder, held := holders[allocation]; {
-			case c.kind == watch.Deleted:
-				delete(holders, allocation)
-			case held && holder != service.Name:
-				return fmt.Errorf("%v was given to both %s and %s", allocation, holder, service.Name)
-			default:
-				holders[allocation] = service.Name
-				reused[allocation]++
+		uid := c.object.GetUID()
+		if maps.DeleteFunc(holders, func(_ any, holder types.UID) bool { return holder == uid }); c.kind == watch.Deleted {
+			continue
+		}
+		for _, allocation := range heldBy(c.object) {
+			if holders[allocation] != "" {
+				return fmt.Errorf("%v was given to %s at %d while another held it", allocation, c.object.GetName(), c.revision)
 			}
+			passed = passed || earlier[allocation] != "" && earlier[allocation] != uid
+			holders[allocation], earlier[allocation] = uid, uid
 		}
 	}
-	if len(changes) < 4*len(reused) || len(changes) == 0 {
-		return fmt.Errorf("only %d changes of Services: they did not compete", len(changes))
+	if !passed {
+		return fmt.Errorf("in %d changes nothing was given out a second time", len(changes))
 	}
 	return nil
 }

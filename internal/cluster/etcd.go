@@ -77,6 +77,7 @@ func (c *Cluster) openOnEtcd(ctx context.Context, restored *snapshotfile.Snapsho
 			c.log.Error("refusing writes and consistent reads", "error", lost)
 		} else {
 			c.log.Info("in touch with etcd again")
+			c.queues.RetryNow()
 		}
 	}
 	return store.OpenShared(ctx, backend, options)

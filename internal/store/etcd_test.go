@@ -112,13 +112,18 @@ func (d deaf) Latest(ctx context.Context) (int64, error) {
 	return d.SharedBackend.Latest(ctx)
 }
 
-func laggingServer(t *testing.T, config etcd.Config) (s server, hear func()) {
-	s = server{client: connect(t, config)}
-	backend := deaf{SharedBackend: must(s.client.Open(t.Context(), encryption.Config{}, func() {}))(t), hearing: make(chan struct{})}
-	backend.hear = sync.OnceFunc(func() { close(backend.hearing) })
+func wrappedServer(t *testing.T, config etcd.Config, wrap func(store.SharedBackend) store.SharedBackend) server {
+	s := server{client: connect(t, config)}
+	backend := wrap(must(s.client.Open(t.Context(), encryption.Config{}, func() {}))(t))
 	s.Store = must(store.OpenShared(t.Context(), backend, store.Options{New: func(schema.GroupVersionKind) object.Object { return &corev1.ConfigMap{} }}))(t)
 	t.Cleanup(func() { s.Close() })
-	return s, backend.hear
+	return s
+}
+
+func laggingServer(t *testing.T, config etcd.Config) (s server, hear func()) {
+	hearing := make(chan struct{})
+	hear = sync.OnceFunc(func() { close(hearing) })
+	return wrappedServer(t, config, func(backend store.SharedBackend) store.SharedBackend { return deaf{backend, hearing, hear} }), hear
 }
 
 func TestEtcdRefusesWhatALaggingServerWouldAllow(t *testing.T) {
@@ -299,4 +304,27 @@ func TestADeposedLeaderCannotWrite(t *testing.T) {
 	if !errors.Is(created, store.ErrDeposed) || !errors.Is(deleted, store.ErrDeposed) {
 		t.Errorf("writes of the earlier term got %v and %v", created, deleted)
 	}
+}
+
+// unanswered is a backend whose answers to writes get lost.
+type unanswered struct{ store.SharedBackend }
+
+func (u unanswered) Swap(ctx context.Context, swap *store.Swap) (int64, bool, error) {
+	_, _, err := u.SharedBackend.Swap(ctx, swap)
+	return 0, false, cmp.Or(err, store.ErrUncertain)
+}
+
+func TestALeaderInDoubtResigns(t *testing.T) {
+	t.Parallel()
+	s := wrappedServer(t, at(startEtcd(t).URL), func(backend store.SharedBackend) store.SharedBackend { return unanswered{backend} })
+	roll, _ := attend(t, s, "only")
+	term := roll().Term
+	for i, want := range []error{store.ErrUncertain, store.ErrDeposed} {
+		led := write(key("a", strconv.Itoa(i)), "", nil)
+		led.Conditions.Term = term
+		if _, err := s.Put(led); !errors.Is(err, want) {
+			t.Errorf("write %d got %v, want %v", i, err, want)
+		}
+	}
+	until(t, "it leads in a new term", func() bool { return !slices.Contains([]int64{0, term}, roll().Term) })
 }

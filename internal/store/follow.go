@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,10 +27,11 @@ type follower struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	heard   progress
-	failure atomic.Pointer[error] // why Follow last ended
-	rounds  rounds
-	contact atomic.Pointer[contact]
+	proposed sync.Map // by proposal, the *Entry of each write of this store that is under way
+	heard    progress
+	failure  atomic.Pointer[error] // why Follow last ended
+	rounds   rounds
+	contact  atomic.Pointer[contact]
 }
 
 // OpenShared loads the objects of a shared backend, and follows it until Close. The caller closes the backend, after
@@ -73,7 +75,7 @@ func (f *follower) apply(record *Record) (err error) {
 	p := &pending{record: *record, old: f.store.Get(record.Key)}
 	switch {
 	case record.Data != nil:
-		if p.current, err = f.store.loadEntry(record); err != nil {
+		if p.current, err = f.entryOf(record); err != nil {
 			return err
 		}
 	case p.old == nil:
@@ -84,6 +86,20 @@ func (f *follower) apply(record *Record) (err error) {
 	f.store.publish([]*pending{p})
 	f.heard.advance(record.Revision)
 	return nil
+}
+
+// proposal identifies a write by its content.
+type proposal struct {
+	key    Key
+	digest [sha256.Size]byte
+}
+
+// entryOf does not decode again what this store has written.
+func (f *follower) entryOf(record *Record) (*Entry, error) {
+	if own, found := f.proposed.LoadAndDelete(proposal{record.Key, sha256.Sum256(record.Data)}); found {
+		return own.(*Entry), nil
+	}
+	return f.store.loadEntry(record)
 }
 
 // await returns once memory has reached a revision, and subscribers have heard of it.

@@ -37,6 +37,8 @@ type SharedBackend interface {
 	Latest(ctx context.Context) (revision int64, err error)
 	// Swap makes a write if all that it expects still holds. It returns the write's revision, or else the latest.
 	Swap(ctx context.Context, swap *Swap) (revision int64, made bool, err error)
+	// Resign ends a term. Later swaps under it fail with ErrDeposed.
+	Resign(term int64)
 }
 
 // Conditions tie a write to more than its object. Only a shared backend checks them: a store that is alone has
@@ -60,6 +62,16 @@ type Swap struct {
 
 // swap returns once the write has come back through Follow, like that of any other server.
 func (s *Store) swap(p *pending) error {
+	err := s.trySwap(p)
+	// A leader that took the write for failed could give a device or a range out again, and the write still arrive.
+	// The next leader knows: by then it has been made, or never will be.
+	if term := p.conditions.Term; term != 0 && errors.Is(err, ErrUncertain) {
+		s.follower.backend.Resign(term)
+	}
+	return err
+}
+
+func (s *Store) trySwap(p *pending) error {
 	f := s.follower
 	if err := f.usable(); err != nil {
 		return err
@@ -71,6 +83,11 @@ func (s *Store) swap(p *pending) error {
 	var held []string
 	if p.old != nil {
 		p.record.Replaces, held = p.old.Revision, p.old.allocations
+	}
+	if p.current != nil {
+		proposed := proposal{p.record.Key, p.current.digest}
+		f.proposed.Store(proposed, p.current)
+		defer f.proposed.CompareAndDelete(proposed, p.current)
 	}
 	revision, made, err := f.backend.Swap(f.ctx, &Swap{
 		Record: p.record, Conditions: p.conditions,
@@ -85,22 +102,14 @@ func (s *Store) swap(p *pending) error {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrCutOff, err)
 	case made:
-		s.adopt(p, revision)
+		if p.record.Revision = revision; p.current != nil && p.current.Revision != revision { // memory got it by a Load
+			p.current = &Entry{Object: At(p.current.Object, revision)}
+		}
 		return nil
 	case len(s.admit([]*pending{p})) == 0:
 		return p.err
 	}
 	return ErrOvertaken
-}
-
-// adopt gives the writer the stored entry, unless that has been replaced already.
-func (s *Store) adopt(p *pending, revision int64) {
-	p.record.Revision = revision
-	if stored := s.Get(p.record.Key); stored != nil && stored.Revision == revision {
-		p.current = stored
-	} else if p.current != nil {
-		p.current.stamp(revision)
-	}
 }
 
 // swapAll passes over the objects that another server has created meanwhile.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -23,6 +24,8 @@ const oldestVersion = "3.5.16"
 type Client struct {
 	members *members
 	layout  layout
+
+	attendance atomic.Pointer[attendance] // the latest, if any
 }
 
 // Connect checks etcd's version and the format of the data. Under an empty prefix it starts a new cluster.

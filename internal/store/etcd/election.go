@@ -27,6 +27,26 @@ type Roll struct {
 	Term int64
 }
 
+// attendance is one stay on the roll.
+type attendance struct {
+	lease int64
+	over  func() error
+	leave context.CancelFunc
+}
+
+// Resign implements store.SharedBackend. The server then joins the roll again, at its end.
+func (c *Client) Resign(term int64) {
+	if a := c.attendance.Load(); a != nil && a.lease == term {
+		a.leave()
+	}
+}
+
+// resigned covers the time until etcd has heard of it.
+func (c *Client) resigned(term int64) bool {
+	a := c.attendance.Load()
+	return a != nil && a.lease == term && a.over() != nil
+}
+
 // Attend keeps this server on the roll until ctx ends, and then takes it off. It reports each change, one at a time.
 // The report must not wait.
 func (c *Client) Attend(ctx context.Context, address string, report func(Roll)) {
@@ -65,6 +85,7 @@ func (c *Client) attendOn(ctx context.Context, lease int64, address string, repo
 	defer renewer.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	c.attendance.Store(&attendance{lease: lease, over: ctx.Err, leave: cancel})
 	renewer.Go(func() {
 		defer cancel()
 		for pause(ctx, renewInterval) && c.renew(ctx, lease) {

@@ -30,6 +30,9 @@ func (b *Backend) Swap(ctx context.Context, swap *store.Swap) (revision int64, m
 	if err := b.usable(); err != nil {
 		return 0, false, fmt.Errorf("%w: %w", store.ErrCutOff, err)
 	}
+	if b.resigned(swap.Term) {
+		return 0, false, store.ErrDeposed
+	}
 	data := swap.Data
 	if data != nil {
 		if data, err = b.encryption.Encrypt(&swap.Record); err != nil {
