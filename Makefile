@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-cgroup2 test-race test-endurance test-reference lint cross bench clean
+.PHONY: build demo test test-clients test-cgroup2 test-etcd test-race test-endurance test-reference lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -31,6 +31,10 @@ test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator $(RUNC)
 # The runtime on cgroup v2, in an emulated machine.
 test-cgroup2: $(RUNC)
 	test/cgroup2/run
+
+# The tests that start clusters in memory, with each on an etcd of its own instead.
+test-etcd: build bin/kubectl
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_ON_ETCD=1 $(TEST) -count=1 ./test/access ./test/api ./test/operations ./test/parity ./test/policy ./test/protocol ./test/workloads
 
 # The library under the race detector, which needs cgo and so compiles everything once more.
 test-race:
@@ -60,6 +64,9 @@ cross: bin/typecheck
 bench: build $(RUNC)
 	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench CreateToReady -benchtime 1x ./bench
+
+bench-etcd: build
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench Etcd -benchtime 7x ./bench
 
 clean:
 	rm -rf bin
