@@ -14,6 +14,15 @@ import (
 // plainDepth is well within what codec allows.
 const plainDepth = 64
 
+// suspects are the usual causes of a syntax error, which YAML's messages do not name.
+var suspects = []struct{ text, advice string }{
+	{"\n```", "remove Markdown's ``` lines"},
+	{"{{", "if this is a chart's template, give the output of `helm template`"},
+	{"\u00a0", "it has a no-break space: replace that with a plain one"},
+	{"\n\t", "YAML is indented with spaces, not tabs"},
+	{"// ", "a comment cannot begin with //"},
+}
+
 func (p part) parse() (content any, err error) {
 	if p.text, err = p.validText(); err != nil {
 		return nil, err
@@ -34,8 +43,10 @@ func (p part) parse() (content any, err error) {
 	if err != nil {
 		// Parsed again at its place, so that the error counts lines from the top of the file.
 		_, _, err = codec.YAMLToJSON(append(bytes.Repeat([]byte("\n"), p.line-1), p.text...), false)
-		if bytes.Contains(p.text, []byte("{{")) {
-			err = fmt.Errorf("%w (if this is a chart's template, give the output of `helm template`)", err)
+		for _, suspect := range suspects {
+			if bytes.Contains(append([]byte("\n"), p.text...), []byte(suspect.text)) {
+				return nil, fmt.Errorf("%w (%s)", err, suspect.advice)
+			}
 		}
 		return nil, err
 	}

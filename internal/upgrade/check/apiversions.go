@@ -28,6 +28,9 @@ func (e *examination) judge(kind schema.GroupVersionKind) (rule Rule, why string
 
 func (e *examination) checkAPIVersion(obj Object) {
 	kind := obj.GroupVersionKind()
+	if _, known := e.apis[kind]; !known && isMeantAsBuiltIn(obj) {
+		e.Unchecked = append(e.Unchecked, Gap{obj.Place(), fmt.Sprintf("Kubernetes has no kind %q in %q: check the spelling", kind.Kind, obj.GetAPIVersion())})
+	}
 	rule, why := e.judge(kind)
 	if rule == "" || isClassicDRAKind(obj) && rule == RemovedAPI || e.blocksDRADowngrade(obj) {
 		return
@@ -51,6 +54,12 @@ func (e *examination) checkAPIVersion(obj Object) {
 	case rule == RemovedAPI:
 		e.Add(rule, Warning, obj.Place(), message+" The stored object is converted, but its clients are not.", fix)
 	}
+}
+
+// isMeantAsBuiltIn says whether a manifest can be neither a config file nor a custom resource, whose group has a dot.
+func isMeantAsBuiltIn(obj Object) bool {
+	group := obj.GroupVersionKind().Group
+	return !obj.Live && (obj.GetName() != "" || obj.Object["items"] != nil) && (!strings.Contains(group, ".") || IsBuiltIn(group))
 }
 
 // isMadeByServer says whether the API server keeps an object for its own books.
@@ -84,7 +93,7 @@ func (e *examination) checkRecordedVersions(obj Object) {
 func (e *examination) checkRecord(obj Object, at Place, apiVersion string, isLatest bool, client, fix string) {
 	kind := schema.FromAPIVersionAndKind(apiVersion, obj.GetKind())
 	rule, why := e.judge(kind)
-	if rule == "" || apiVersion == obj.GetAPIVersion() && (!obj.Live || rule != UnavailableAPI) {
+	if rule == "" || apiVersion == obj.GetAPIVersion() {
 		return
 	}
 	at.APIVersion = apiVersion

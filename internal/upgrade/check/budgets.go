@@ -134,7 +134,10 @@ func (e *examination) checkBudget(budget Object, pods int) {
 	const fix = "Let it allow one disruption, as with maxUnavailable: 1, or add replicas."
 	status := budget.Object["status"]
 	healthy, desired := numberAt(status, 0, "currentHealthy"), numberAt(status, 0, "desiredHealthy")
-	if field, amount, tight := allowsNone(budget.Object["spec"], pods); tight {
+	field, amount := limitOf(budget.Object["spec"])
+	if tight, err := allowsNone(field, amount, pods); err != nil {
+		e.Unchecked = append(e.Unchecked, Gap{budget.placeOf(field), fmt.Sprintf("its %s is %q: give a whole number or a percentage", field, amount)})
+	} else if tight {
 		message := fmt.Sprintf("With %s %s it allows no eviction, so a drain would never end.", field, amount)
 		if pods > 0 {
 			message += fmt.Sprintf(" Pods that it covers: %d.", pods)
@@ -147,19 +150,25 @@ func (e *examination) checkBudget(budget Object, pods int) {
 	}
 }
 
-// allowsNone says whether a budget refuses every eviction even when all pods are healthy.
-func allowsNone(spec any, pods int) (field, amount string, tight bool) {
-	field = "maxUnavailable"
-	if valueAt(spec, field) == nil {
-		field = "minAvailable"
+// limitOf returns empty texts for a budget that sets no limit.
+func limitOf(spec any) (field, amount string) {
+	for _, field := range []string{"maxUnavailable", "minAvailable"} {
+		if value := valueAt(spec, field); value != nil {
+			return field, fmt.Sprint(value)
+		}
 	}
-	if valueAt(spec, field) == nil {
-		return "", "", false
+	return "", ""
+}
+
+// allowsNone says whether a limit refuses every eviction even when all pods are healthy.
+func allowsNone(field, amount string, pods int) (bool, error) {
+	if field == "" {
+		return false, nil
 	}
-	value := intstr.Parse(fmt.Sprint(valueAt(spec, field)))
+	value := intstr.Parse(amount)
 	count, err := intstr.GetScaledValueFromIntOrPercent(&value, max(pods, 1), true)
 	if field == "maxUnavailable" {
-		return field, value.String(), err == nil && count == 0
+		return count == 0, err
 	}
-	return field, value.String(), err == nil && (pods > 0 && count >= pods || value.String() == "100%")
+	return pods > 0 && count >= pods || amount == "100%", err
 }
