@@ -88,6 +88,10 @@ func (c *Cluster) applyAll(ctx context.Context, documents []manifest.Document, w
 func (c *Cluster) apply(ctx context.Context, document manifest.Document) error {
 	obj := document.Object
 	kind := c.registry.Catalog().ByKind(obj.GroupVersionKind())
+	if kind == nil && document.InFolder && obj.Object["metadata"] == nil {
+		warning.AddWarning(ctx, "", fmt.Sprintf("passed over a %s, which has no metadata and so looks like a config file", obj.GetKind()))
+		return nil
+	}
 	if kind == nil || kind.Transient {
 		return fmt.Errorf("this cluster stores no such kind in %s: check the spelling, or add its CustomResourceDefinition", obj.GetAPIVersion())
 	}

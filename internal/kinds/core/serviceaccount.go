@@ -56,9 +56,9 @@ func prepareServiceAccount(_ *kinds.Request, a, _ *corev1.ServiceAccount) {
 	}
 }
 
-func warnServiceAccount(_ *kinds.Request, a, old *corev1.ServiceAccount) []string {
+func warnServiceAccount(r *kinds.Request, a, old *corev1.ServiceAccount) []string {
 	const annotation = "kubernetes.io/enforce-mountable-secrets"
-	if !metav1.HasAnnotation(a.ObjectMeta, annotation) || old != nil && metav1.HasAnnotation(old.ObjectMeta, annotation) {
+	if r.Release.Minor() < 32 || !metav1.HasAnnotation(a.ObjectMeta, annotation) || old != nil && metav1.HasAnnotation(old.ObjectMeta, annotation) {
 		return nil
 	}
 	return []string{"metadata.annotations[" + annotation + "]: deprecated in v1.32+; " +
