@@ -46,10 +46,12 @@ test-endurance: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_ENDURANCE=$(ENDURANCE) CI=true $(TEST) -timeout=2h -count=1 -run TestEndurance ./test
 
 # REFERENCE_BIN names a folder with etcd, kubelet and the kube-* programs of Kubernetes 1.32.
+# REFERENCE_BIN_1_31 names one of 1.31, for the upgrade check, whose tests skip without it.
 test-reference: build bin/kubectl $(RUNC)
 	@test -x "$(REFERENCE_BIN)/kube-apiserver" || { echo "set REFERENCE_BIN to a folder with etcd, kubelet and the kube-* programs of Kubernetes 1.32"; exit 1; }
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 ./test/parity
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test ./test/workloads
+	REFERENCE_BIN_1_31="$(REFERENCE_BIN_1_31)" $(TEST) -count=1 -v -run Reference ./internal/upgrade/check
 	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
 
 lint: bin/golangci-lint
@@ -64,6 +66,7 @@ cross: bin/typecheck
 bench: build $(RUNC)
 	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench CreateToReady -benchtime 1x ./bench
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace go test -run '^$$' -bench Check10000Manifests -benchtime 3x ./bench
 
 bench-etcd: build
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench Etcd -benchtime 7x ./bench
