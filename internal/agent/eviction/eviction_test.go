@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/stats"
@@ -145,6 +146,16 @@ func TestAdmissionUnderPressure(t *testing.T) {
 	} {
 		if got := [2]bool{Refusal(&test.pod, memory) == "", Refusal(&test.pod, memoryAndDisk) == ""}; got != test.want {
 			t.Errorf("%s: admitted %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestNoAnnotationMakesAPodExempt(t *testing.T) {
+	for uid, static := range map[string]bool{"0123456789abcdef0123456789abcdef": true, "01234567-89ab-cdef-0123-456789abcdef": false} {
+		pod := &corev1.Pod{}
+		pod.UID, pod.Annotations = types.UID(uid), map[string]string{"kubernetes.io/config.hash": uid, "kubernetes.io/config.source": "file"}
+		if got := Exempt(pod); got != static {
+			t.Errorf("the pod with the UID %s is exempt: %t", uid, got)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/agent/staticpod"
 	"github.com/pinnace-k8s/pinnace/internal/agent/stats"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
@@ -21,8 +22,7 @@ const criticalPriority = 2_000_000_000
 
 // Exempt reports whether a pod is one that the node must keep: a static or a critical one.
 func Exempt(pod *corev1.Pod) bool {
-	static := pod.UID != "" && pod.Annotations["kubernetes.io/config.hash"] == string(pod.UID)
-	return static || priority(pod) >= criticalPriority
+	return staticpod.Is(pod) || priority(pod) >= criticalPriority
 }
 
 func priority(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) }

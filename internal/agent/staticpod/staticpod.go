@@ -83,7 +83,7 @@ func (s *set) recall(ctx context.Context) error {
 	for _, mirror := range pods {
 		// The hash becomes a UID, and so the name of a folder. Anyone who can create pods can write the annotation.
 		hash := mirror.Annotations[corev1.MirrorPodAnnotationKey]
-		if len(hash) == 32 && strings.Trim(hash, "0123456789abcdef") == "" && len(mirror.Status.ContainerStatuses) > 0 {
+		if isHash(hash) && len(mirror.Status.ContainerStatuses) > 0 {
 			pod := *mirror
 			pod.UID, pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds, pod.Finalizers = types.UID(hash), nil, nil, nil
 			s.running[keyOf(&pod)] = &pod
@@ -158,6 +158,11 @@ func (s *set) all() (pods []*corev1.Pod) {
 func keyOf(obj client.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
+
+// Is reports whether a pod is a static one. Only the UID tells: a user can write any annotation, but the API's UIDs have dashes.
+func Is(pod *corev1.Pod) bool { return isHash(string(pod.UID)) }
+
+func isHash(text string) bool { return len(text) == 32 && strings.Trim(text, "0123456789abcdef") == "" }
 
 func isMirror(pod *corev1.Pod) bool {
 	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
