@@ -22,6 +22,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
+	"github.com/pinnace-k8s/pinnace/internal/grpcsocket"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/podclaims"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
@@ -72,13 +73,13 @@ func (n *draNode) start(timeout time.Duration) {
 	succeed(n.t, n.Start(n.t.Context(), agent.Facilities{
 		Client: n.cluster.Client().As(client.NodeIdentity("a")), Queues: n.queues, Release: n.cluster.Release(), RetryPods: func() { n.retries.Add(1) },
 	}))
-	listener, err := plugins.Listen(n.dir.Join("dra.sock"))
+	listener, err := grpcsocket.Listen(n.dir.Join("dra.sock"))
 	succeed(n.t, err)
 	server := grpc.NewServer()
 	drav1.RegisterDRAPluginServer(server, &n.driver)
 	go func() { _ = server.Serve(listener) }()
 	n.t.Cleanup(server.Stop)
-	conn, err := plugins.Dial(n.dir.Join("dra.sock"))
+	conn, err := grpcsocket.Dial(n.dir.Join("dra.sock"))
 	succeed(n.t, err)
 	n.t.Cleanup(func() { _ = conn.Close() })
 	succeed(n.t, n.Register(n.t.Context(), &plugins.Plugin{Name: "gpu.example", Versions: []string{drav1.DRAPluginService}, Conn: conn}))

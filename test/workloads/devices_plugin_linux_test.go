@@ -19,6 +19,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/deviceplugin"
 	"github.com/pinnace-k8s/pinnace/internal/agent/plugins"
 	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
+	"github.com/pinnace-k8s/pinnace/internal/grpcsocket"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
@@ -68,7 +69,7 @@ func TestDevicesOfADeadPluginStopCountingAfterFiveMinutes(t *testing.T) {
 		})
 	}
 
-	listener, err := plugins.Listen(dir.Join("plugins_registry", "fpga.sock"))
+	listener, err := grpcsocket.Listen(dir.Join("plugins_registry", "fpga.sock"))
 	succeed(t, err)
 	server := grpc.NewServer()
 	pluginapi.RegisterDevicePluginServer(server, watchedPlugin{})

@@ -18,8 +18,8 @@ type file[T any] struct {
 	Data   T   `json:"data"`
 }
 
-// Load returns the zero value if there is no file.
-func Load[T any](path string) (T, error) {
+// Load returns the zero value if there is no file. ifRemoved tells the user what follows from removing a damaged one.
+func Load[T any](path, ifRemoved string) (T, error) {
 	var loaded file[T]
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -28,7 +28,7 @@ func Load[T any](path string) (T, error) {
 		return loaded.Data, err
 	}
 	if err := json.Unmarshal(text, &loaded); err != nil && loaded.Format <= format {
-		return loaded.Data, fmt.Errorf("%s is damaged: %w; remove it, and then delete the pods that have devices", path, err)
+		return loaded.Data, fmt.Errorf("%s is damaged: %w; remove it, and %s", path, err, ifRemoved)
 	}
 	if loaded.Format != format {
 		return loaded.Data, fmt.Errorf("%s has format %d, and this Pinnace knows only %d: use the version that wrote it", path, loaded.Format, format)

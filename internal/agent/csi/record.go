@@ -2,7 +2,6 @@ package csi
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/pinnace-k8s/pinnace/internal/agent/checkpoint"
 	"github.com/pinnace-k8s/pinnace/internal/agent/volume"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/csivolume"
-	"github.com/pinnace-k8s/pinnace/internal/durable"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 )
@@ -67,24 +66,18 @@ func (r *record) staging(node nodedir.Dir) string {
 }
 
 func (r *record) save(node nodedir.Dir) error {
-	data, err := json.Marshal(r)
-	if err = errors.Join(err, os.MkdirAll(r.folder(node), 0o750)); err != nil {
+	if err := os.MkdirAll(r.folder(node), 0o750); err != nil {
 		return err
 	}
-	return durable.WriteFile(filepath.Join(r.folder(node), recordFile), data)
+	return checkpoint.Save(filepath.Join(r.folder(node), recordFile), r)
 }
 
 func readRecords(node nodedir.Dir) ([]record, error) {
-	root := os.DirFS(node.Join("pods"))
-	files, err := fs.Glob(root, "*/"+volume.DriversFolder+"/*/"+recordFile)
+	files, err := fs.Glob(os.DirFS(node.Join("pods")), "*/"+volume.DriversFolder+"/*/"+recordFile)
 	records := make([]record, len(files))
 	for i, file := range files {
-		data, err := fs.ReadFile(root, file)
-		if err == nil {
-			err = json.Unmarshal(data, &records[i])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w; remove it, and the node will unmount that volume without its driver", node.Join("pods", file), err)
+		if records[i], err = checkpoint.Load[record](node.Join("pods", file), "the node will unmount that volume without its driver"); err != nil {
+			return nil, err
 		}
 	}
 	return records, err

@@ -58,7 +58,7 @@ func (m *Manager) file() string { return m.dir.Join("granted-devices.json") }
 // Open reads what an earlier process has granted.
 func Open(dir nodedir.Dir) (*Manager, error) {
 	m := &Manager{dir: dir, pools: map[corev1.ResourceName]*pool{}}
-	loaded, err := checkpoint.Load[saved](m.file())
+	loaded, err := checkpoint.Load[saved](m.file(), "then delete the pods that have devices")
 	for _, name := range loaded.Resources {
 		m.pools[name] = newPool()
 	}

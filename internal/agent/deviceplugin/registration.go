@@ -15,6 +15,7 @@ import (
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/plugins"
+	"github.com/pinnace-k8s/pinnace/internal/grpcsocket"
 )
 
 // endpoint is a running plugin.
@@ -39,7 +40,7 @@ func (m *Manager) serve(ctx context.Context) error {
 			_ = os.Remove(filepath.Join(folder, entry.Name())) // its plugin may have been first
 		}
 	}
-	listener, err := plugins.Listen(m.dir.Resolve(api.KubeletSocket))
+	listener, err := grpcsocket.Listen(m.dir.Resolve(api.KubeletSocket))
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (r registrar) Register(ctx context.Context, request *api.RegisterRequest) (
 	if !filepath.IsLocal(request.Endpoint) {
 		return nil, fmt.Errorf("the endpoint %q must be the name of a socket in %s", request.Endpoint, api.DevicePluginPath)
 	}
-	conn, err := plugins.Dial(filepath.Join(r.folder, request.Endpoint))
+	conn, err := grpcsocket.Dial(filepath.Join(r.folder, request.Endpoint))
 	if err != nil {
 		return nil, err
 	}

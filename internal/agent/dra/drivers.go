@@ -52,7 +52,7 @@ func Open(dir nodedir.Dir, nodeName string, timeout time.Duration) (m *Manager, 
 		nodeName: nodeName, file: dir.Join("prepared-claims.json"), timeout: timeout,
 		drivers: map[string]drav1.DRAPluginClient{}, busy: map[types.UID]chan struct{}{},
 	}
-	if m.claims, err = checkpoint.Load[map[types.UID]*record](m.file); m.claims == nil {
+	if m.claims, err = checkpoint.Load[map[types.UID]*record](m.file, "then delete the pods that have claims"); m.claims == nil {
 		m.claims = map[types.UID]*record{}
 	}
 	return m, err

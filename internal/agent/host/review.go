@@ -32,7 +32,7 @@ func containerSecurity(m lifecycle.Member) corev1.SecurityContext {
 }
 
 func (m *machine) Review(pod *corev1.Pod) ([]lifecycle.Event, *lifecycle.Event) {
-	return append(shortfalls(pod, len(m.clusterDNS()) > 0), m.unenforcedLimits(pod)...), m.refusal(pod)
+	return append(m.missingDNS(pod), m.unenforcedLimits(pod)...), m.refusal(pod)
 }
 
 // refusal is limited to what the kubelet refuses too. A controller replaces a failed pod at once and without end,
@@ -51,14 +51,10 @@ func (m *machine) refusal(pod *corev1.Pod) *lifecycle.Event {
 	return nil
 }
 
-// shortfalls lists what the pod will have to run without.
-func shortfalls(pod *corev1.Pod, hasDNS bool) []lifecycle.Event {
-	var warnings []lifecycle.Event
-	warn := func(reason, format string, args ...any) {
-		warnings = append(warnings, lifecycle.Event{Warning: true, Reason: reason, Message: fmt.Sprintf(format, args...)})
+func (m *machine) missingDNS(pod *corev1.Pod) []lifecycle.Event {
+	if !podenv.WantsClusterDNS(pod) || len(m.clusterDNS()) > 0 {
+		return nil
 	}
-	if podenv.WantsClusterDNS(pod) && !hasDNS {
-		warn("MissingClusterDNS", `pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))
-	}
-	return warnings
+	return []lifecycle.Event{{Warning: true, Reason: "MissingClusterDNS", Message: fmt.Sprintf(
+		`pod: %q. kubelet does not have ClusterDNS IP configured and cannot create Pod using "ClusterFirst" policy. Falling back to "Default" policy.`, lifecycle.Describe(pod))}}
 }

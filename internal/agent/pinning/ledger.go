@@ -1,19 +1,14 @@
 package pinning
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/cpuset"
 
-	"github.com/pinnace-k8s/pinnace/internal/durable"
+	"github.com/pinnace-k8s/pinnace/internal/agent/checkpoint"
 )
 
 // A Ledger records who has what, in a file, so that a restart moves no container.
@@ -27,16 +22,12 @@ type Ledger struct {
 
 // Open reads the file, if there is one, and forgets what the policy no longer allows.
 func Open(file string, policy Policy) (*Ledger, error) {
-	l := &Ledger{file: file, policy: policy, pods: map[string]holding{}}
-	content, err := os.ReadFile(file)
-	if err == nil {
-		err = json.Unmarshal(content, &l.pods)
+	pods, err := checkpoint.Load[map[string]holding](file, "the pods' CPUs and memory will be assigned anew")
+	if err != nil {
+		return nil, err
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the pods' CPUs and memory from %s: %w; delete it to have them assigned anew", file, err)
-	}
-	maps.DeleteFunc(l.pods, func(_ string, h holding) bool { return !policy.allows(h) })
-	return l, nil
+	maps.DeleteFunc(pods, func(_ string, h holding) bool { return !policy.allows(h) })
+	return &Ledger{file: file, policy: policy, pods: pods}, nil
 }
 
 // Assign gives a pod its due, unless it has it. First it takes back what is held by pods that are no longer admitted,
@@ -74,10 +65,7 @@ func (l *Ledger) Release(uid types.UID) (bool, error) {
 }
 
 func (l *Ledger) commit(pods map[string]holding) error {
-	content, err := json.Marshal(pods)
-	if err == nil {
-		err = durable.WriteFile(l.file, content)
-	}
+	err := checkpoint.Save(l.file, pods)
 	if err == nil {
 		l.pods = pods
 	}

@@ -173,7 +173,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"systemReserved: {gpu: \"1\"}":                         `cannot reserve "gpu"`,
 		"kubeReserved: {cpu: some}":                            "must be an amount",
 		"enforceNodeAllocatable: [pods, system-reserved]":      "must be [pods] or [none]",
-		staticCPUs: "delete it to have them assigned anew",
+		staticCPUs: "will be assigned anew",
 	} {
 		if _, err := open(t, damaged, config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", config, err, want)

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
+	"github.com/pinnace-k8s/pinnace/internal/grpcsocket"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
@@ -146,7 +147,7 @@ func (r *registry) record(path string, current *instance, failure error) {
 }
 
 func (r *registry) register(ctx context.Context, path string, socket fs.FileInfo) (*instance, error) {
-	registrar, err := Dial(path)
+	registrar, err := grpcsocket.Dial(path)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +193,7 @@ func (r *registry) identify(alive context.Context, i *instance, info *registrati
 	}
 	announced := strings.TrimPrefix(cmp.Or(info.Endpoint, path), "unix://")
 	endpoint := r.Dir.Resolve(announced)
-	conn, err := Dial(endpoint)
+	conn, err := grpcsocket.Dial(endpoint)
 	if err != nil {
 		return err
 	}

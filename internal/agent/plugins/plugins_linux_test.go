@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/plugins"
+	"github.com/pinnace-k8s/pinnace/internal/grpcsocket"
 	"github.com/pinnace-k8s/pinnace/internal/nodedir"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
@@ -75,7 +76,7 @@ func startPlugin(t *testing.T, dir nodedir.Dir, socket, kind, version string) *p
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		listener, err := plugins.Listen(path)
+		listener, err := grpcsocket.Listen(path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -150,7 +151,7 @@ func (l logLines) Write(line []byte) (int, error) {
 func TestOnlyALivingPluginDrawsAWarningAndOnlyOnce(t *testing.T) {
 	dir, log := nodedir.Dir(t.TempDir()), make(logLines, 1000)
 	startPlugin(t, dir, "refused.sock", "Test", "ancient")
-	dead, err := plugins.Listen(dir.Join("plugins_registry", "dead.sock"))
+	dead, err := grpcsocket.Listen(dir.Join("plugins_registry", "dead.sock"))
 	if err != nil {
 		t.Fatal(err)
 	}
