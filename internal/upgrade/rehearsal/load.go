@@ -122,6 +122,9 @@ func (s *stage) compare(obj check.Object, sent *unstructured.Unstructured, resul
 		lost = lostFields(sent, accepted)
 	}
 	for _, warning := range result.Warnings() {
+		if kindOf(obj) == "Secret" && strings.HasPrefix(warning.Text, "tls: ") {
+			continue // it is about the placeholder
+		}
 		if field, unknown := strings.CutPrefix(warning.Text, "unknown field "); !unknown {
 			s.record(obj, check.NewWarning, warning.Text)
 		} else if field = strings.Trim(field, `"`); !slices.Contains(lost, field) && !strings.HasPrefix(field, "status.") {

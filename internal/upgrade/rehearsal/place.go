@@ -170,6 +170,7 @@ func simplify(pod *corev1.Pod, namespace, name string) {
 	pod.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: pod.Labels, Annotations: pod.Annotations}
 	spec := &pod.Spec
 	spec.SchedulerName, spec.Priority, spec.ResourceClaims, spec.EphemeralContainers = "", nil, nil, nil
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, defaultAccount)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			containers[i].VolumeMounts, containers[i].VolumeDevices, containers[i].Resources.Claims = nil, nil, nil

@@ -17,6 +17,9 @@ import (
 // placeholder stands for each value of a Secret. It is valid for the types whose values must be JSON.
 const placeholder = "{}"
 
+// defaultAccount is what admission would give a pod. One that projects a token is not valid without it.
+const defaultAccount = "default"
+
 // bookkeeping are the kinds that a cluster keeps for itself, and that mean nothing in another.
 var bookkeeping = []string{"CertificateSigningRequest", "ControllerRevision", "IPAddress", "Lease", "LeaseCandidate", "StorageVersion"}
 
@@ -50,6 +53,9 @@ func portable(obj check.Object) *unstructured.Unstructured {
 	case "Service":
 		unallocate(spec)
 	case "Pod":
+		if spec != nil && isEmpty(spec["serviceAccountName"]) && isEmpty(spec["serviceAccount"]) {
+			spec["serviceAccountName"] = defaultAccount
+		}
 		if obj.GetUID() != "" {
 			delete(spec, "ephemeralContainers")
 			dropResolvedLabelKeys([]any{spec["affinity"], spec["topologySpreadConstraints"]})

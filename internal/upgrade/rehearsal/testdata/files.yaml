@@ -16,6 +16,7 @@ spec:
   hostNetwork: false
   priorityClassName: defined-elsewhere
   resources: {limits: {cpu: 1}}
+  volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token}}]}}]
   containers: [{name: a, image: a, imagePullPolice: Always, args: [], resources: {}}]
 ---
 {apiVersion: example.com/v1, kind: Widget, metadata: {name: pruned}, spec: {size: 1, colour: red}}
@@ -51,3 +52,5 @@ spec:
   selector: {matchLabels: {app: db}}
   template: {metadata: {labels: {app: db}}, spec: {containers: [{name: a, image: a, volumeMounts: [{name: data, mountPath: /data}]}]}}
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+---
+{apiVersion: v1, kind: Secret, metadata: {name: serving}, type: kubernetes.io/tls, stringData: {tls.crt: a, tls.key: b}}
