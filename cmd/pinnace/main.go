@@ -32,6 +32,7 @@ func main() {
 		kubeconfigCommand(),
 		imageCommand(),
 		snapshotCommand(),
+		caCommand(),
 		whyCommand(),
 		upgradeCommand(),
 		versionCommand(),

@@ -48,7 +48,7 @@ func runMember(ctx context.Context, out io.Writer, config cluster.Config, link *
 		}
 		select {
 		case <-member.Moved():
-			config.Log.Info("the machine's address has changed, so the node starts anew; its pods keep running")
+			config.Log.Info("the machine's address or the cluster's settings have changed, so the node starts anew; its pods keep running")
 			if err := member.Close(); err != nil {
 				return err
 			}

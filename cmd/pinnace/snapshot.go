@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"time"
@@ -28,7 +29,9 @@ func snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "snapshot", Short: "Save the cluster's objects to a file, or bring them back"}
 	cmd.AddCommand(&cobra.Command{
 		Use: "save FILE", Short: "Write all objects to a file; the cluster goes on serving", Args: cobra.ExactArgs(1),
-		RunE: inDir(saveSnapshot),
+		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, args []string) error {
+			return saveSnapshot(cmd.Context(), cmd.OutOrStdout(), dir, args[0])
+		}),
 	}, &cobra.Command{
 		Use: "restore FILE", Short: "Replace all objects with those of a snapshot", Args: cobra.ExactArgs(1),
 		RunE: inDir(restoreSnapshot),
@@ -36,13 +39,13 @@ func snapshotCommand() *cobra.Command {
 	return cmd
 }
 
-func saveSnapshot(cmd *cobra.Command, dir datadir.Dir, args []string) error {
+func saveSnapshot(ctx context.Context, out io.Writer, dir datadir.Dir, path string) error {
 	if !dir.Exists() {
 		return noCluster(dir)
 	}
 	var file []byte
-	err := whetherServing(dir, func(api rest.Interface) (err error) {
-		file, err = api.Get().AbsPath(cluster.SnapshotPath).Do(cmd.Context()).Raw()
+	err := whetherServing(dir, func(_ *rest.Config, api rest.Interface) (err error) {
+		file, err = api.Get().AbsPath(cluster.SnapshotPath).Do(ctx).Raw()
 		return err
 	}, func() (err error) {
 		file, err = snapshotOfFolder(dir)
@@ -55,10 +58,10 @@ func saveSnapshot(cmd *cobra.Command, dir datadir.Dir, args []string) error {
 	if err != nil {
 		return fmt.Errorf("nothing was saved, because what the cluster gave %w", err)
 	}
-	if err := durable.WriteFile(args[0], file); err != nil {
-		return fmt.Errorf("cannot write %s: %w; name a file in a folder that exists and has room", args[0], err)
+	if err := durable.WriteFile(path, file); err != nil {
+		return fmt.Errorf("cannot write %s: %w; name a file in a folder that exists and has room", path, err)
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Saved %d objects to %s.\n", len(snapshot.Records), args[0])
+	fmt.Fprintf(out, "Saved %d objects to %s.\n", len(snapshot.Records), path)
 	return nil
 }
 
@@ -88,7 +91,7 @@ func restoreSnapshot(cmd *cobra.Command, dir datadir.Dir, args []string) error {
 		return err
 	}
 	var next string
-	err = whetherServing(dir, func(api rest.Interface) error {
+	err = whetherServing(dir, func(_ *rest.Config, api rest.Interface) error {
 		if err := api.Put().AbsPath(cluster.SnapshotPath).Body(file).Do(cmd.Context()).Error(); err != nil {
 			return err
 		}
@@ -115,7 +118,7 @@ func awaitRestore(ctx context.Context, dir datadir.Dir, api rest.Interface) erro
 }
 
 // whetherServing calls serving with the API of the folder's server, or, if none runs, stopped with the folder held.
-func whetherServing(dir datadir.Dir, serving func(api rest.Interface) error, stopped func() error) error {
+func whetherServing(dir datadir.Dir, serving func(*rest.Config, rest.Interface) error, stopped func() error) error {
 	unlock, err := dir.Lock()
 	if err == nil {
 		return errors.Join(stopped(), unlock())
@@ -131,5 +134,5 @@ func whetherServing(dir datadir.Dir, serving func(api rest.Interface) error, sto
 	if err != nil {
 		return err
 	}
-	return serving(api.RESTClient())
+	return serving(config, api.RESTClient())
 }

@@ -80,7 +80,7 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) (err error) {
 	if config.ServiceManager, err = systemd.FromEnvironment(config.Log); err != nil {
 		return err
 	}
-	running, err := start(ctx, config)
+	running, err := start(ctx, config, cluster.Start)
 	if err != nil {
 		return err
 	}
@@ -90,10 +90,11 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) (err error) {
 
 	for {
 		select {
-		case <-running.RestoreWanted():
-			if running, err = restart(ctx, running, config); err != nil {
+		case <-running.RestartWanted():
+			if running, err = start(ctx, config, running.Restart); err != nil {
 				return err
 			}
+			config.Log.Info("restarted", "version", running.Release(), "notes", running.Notes())
 		case received := <-signals:
 			return stop(ctx, running, config, received)
 		}
@@ -118,29 +119,13 @@ func stop(ctx context.Context, running podRunner, config cluster.Config, receive
 	return running.Close()
 }
 
-func start(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
-	running, err := cluster.Start(ctx, config)
+func start(ctx context.Context, config cluster.Config, launch func(context.Context, cluster.Config) (*cluster.Cluster, error)) (*cluster.Cluster, error) {
+	running, err := launch(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	if err := running.KeepKubeconfig(config.Dir.Kubeconfig()); err != nil {
 		return nil, errors.Join(err, running.Close())
-	}
-	return running, nil
-}
-
-// restart keeps the port and the running containers.
-func restart(ctx context.Context, running *cluster.Cluster, config cluster.Config) (*cluster.Cluster, error) {
-	config.Listen, config.Apply = running.Listening(), nil
-	if err := running.Close(); err != nil {
-		return nil, err
-	}
-	running, err := start(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	for _, note := range running.Notes() {
-		config.Log.Info(note)
 	}
 	return running, nil
 }

@@ -18,6 +18,6 @@ func upgradeCommand() *cobra.Command {
 			return cmd.Help()
 		},
 	}
-	cmd.AddCommand(upgradeCheckCommand())
+	cmd.AddCommand(upgradeCheckCommand(), upgradePlanCommand(), upgradeApplyCommand())
 	return cmd
 }

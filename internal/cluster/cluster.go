@@ -43,7 +43,8 @@ type Cluster struct {
 	queues   *queue.Group
 
 	origin        *origin // nil unless it is a fork
-	restoreWanted chan struct{}
+	askedVersion  string  // by the config; empty if it names none
+	restartWanted chan struct{}
 	encryption    encryption.Config
 	storeOptions  store.Options
 	etcd          *etcd.Client // nil unless that is the store
@@ -91,9 +92,12 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{
 		config: config, settings: settings, release: settings.Release, log: config.Log, cancel: cancel,
-		origin: from, restoreWanted: make(chan struct{}, 1),
+		origin: from, restartWanted: make(chan struct{}, 1),
 		queues: queue.NewGroup(life, config.Clock, config.Log),
 		api:    apiserver.Config{Routes: map[string]http.Handler{}, Streams: map[string]apiserver.StreamHandler{}},
+	}
+	if config.Release.Version != "" {
+		c.askedVersion = c.release.String()
 	}
 	if config.Intercept != nil {
 		c.api.Authorized = []apiserver.Filter{config.Intercept}
@@ -124,6 +128,8 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.startNodes,
 		c.publishGPUs,
 		c.feedWatchdog,
+		c.addMaintenanceRoutes,
+		c.scheduleSnapshots,
 		c.serve,
 		c.applyManifests,
 	)

@@ -22,6 +22,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/membership"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/store"
 	"github.com/pinnace-k8s/pinnace/internal/store/etcd"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
 	"github.com/pinnace-k8s/pinnace/scheduling"
@@ -106,6 +107,8 @@ type Config struct {
 	Audit audit.Config
 	// EncryptionConfigFile is the path of an EncryptionConfiguration. Empty means that nothing is encrypted.
 	EncryptionConfigFile string
+	// Snapshots are saved by the server itself.
+	Snapshots SnapshotSchedule
 	// Inflight bounds the requests that run at once.
 	Inflight Inflight
 	// ServiceManager has the watchdog that the cluster feeds.
@@ -118,6 +121,8 @@ type Config struct {
 	Intercept apiserver.Filter
 	// Log receives the cluster's log. Nil means silence.
 	Log *slog.Logger
+
+	carried func() store.Backend // the objects of a cluster in memory, over a restart
 }
 
 func (c Config) withDefaults() Config {

@@ -18,6 +18,7 @@ import (
 // A Member is a running node of a cluster whose servers are on other machines. It has the parts of a Cluster that make
 // a node, and none of those that make a server.
 type Member struct {
+	settings       string // the cluster's, as adopted
 	parts          *Cluster
 	removed, moved chan struct{}
 }
@@ -29,7 +30,7 @@ func StartMember(ctx context.Context, config Config, link *join.Link) (*Member, 
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{config: config, log: config.Log, cancel: cancel, queues: queue.NewGroup(life, config.Clock, config.Log), link: link}
 	m := &Member{parts: c, removed: make(chan struct{}, 1), moved: make(chan struct{}, 1)}
-	return m, c.run(ctx, life, m.connect, m.adoptSettings, c.readRegistries, c.startNodes, m.followRemoval, m.followAddress, m.readAhead, c.feedWatchdog)
+	return m, c.run(ctx, life, m.connect, m.adoptSettings, c.readRegistries, c.startNodes, m.followRemoval, m.followSettings, m.followAddress, m.readAhead, c.feedWatchdog)
 }
 
 func (m *Member) connect(ctx context.Context) (err error) {
@@ -46,7 +47,8 @@ func (m *Member) adoptSettings(ctx context.Context) error {
 		return fmt.Errorf("cannot read the cluster's settings: %w", err)
 	}
 	var shared membership.Settings
-	if err := json.Unmarshal([]byte(published.Data[membership.SettingsKey]), &shared); err != nil {
+	m.settings = published.Data[membership.SettingsKey]
+	if err := json.Unmarshal([]byte(m.settings), &shared); err != nil {
 		return fmt.Errorf("cannot read the cluster's settings: %w; run the servers' version of Pinnace here", err)
 	}
 	own := *c.config.Settings
@@ -82,6 +84,15 @@ func (m *Member) followAddress(ctx context.Context) error {
 	return nil
 }
 
+// followSettings asks for a new start when the cluster's settings change, as in an upgrade.
+func (m *Member) followSettings(ctx context.Context) error {
+	return client.ConfigMaps.On(m.parts.client).Subscribe(ctx, func(_, current *corev1.ConfigMap) {
+		if current != nil && current.Namespace == metav1.NamespacePublic && current.Name == membership.SettingsName && current.Data[membership.SettingsKey] != m.settings {
+			signal(m.moved)
+		}
+	})
+}
+
 // readAhead starts the mirrors that may first be needed when no server is there to fill them.
 func (m *Member) readAhead(ctx context.Context) (failure error) {
 	for _, r := range []client.Resource{client.RuntimeClasses.Resource, client.CSIDrivers.Resource} {
@@ -94,7 +105,8 @@ func (m *Member) readAhead(ctx context.Context) (failure error) {
 // Removed receives once the Node has been deleted.
 func (m *Member) Removed() <-chan struct{} { return m.removed }
 
-// Moved receives once the machine reaches a server from a new address, which the next start takes as the node's.
+// Moved receives once the machine reaches a server from a new address, or the cluster's settings change. The
+// next start takes the new ones.
 func (m *Member) Moved() <-chan struct{} { return m.moved }
 
 // Describe says where the node and its pods are.

@@ -59,8 +59,8 @@ func (c *Cluster) address() netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
-// Listening is Config.Listen with the port that was chosen.
-func (c *Cluster) Listening() string {
+// listening is Config.Listen with the port that was chosen.
+func (c *Cluster) listening() string {
 	host, _, _ := net.SplitHostPort(c.config.Listen) // listen has checked it
 	return net.JoinHostPort(host, strconv.Itoa(int(c.address().Port())))
 }

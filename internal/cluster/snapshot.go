@@ -40,12 +40,8 @@ func (c *Cluster) Snapshot() ([]byte, error) {
 	return (&snapshotfile.Snapshot{Taken: time.Now(), Revision: contents.Revision, Records: records}).Encode()
 }
 
-// RestoreWanted receives once a snapshot is waiting in the cluster's folder, or another server has restored one. The
-// cluster must then start again: only that is sure to leave no component with memories of the objects that were replaced.
-func (c *Cluster) RestoreWanted() <-chan struct{} { return c.restoreWanted }
-
 func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
-	err := c.checkSnapshotRights(r)
+	err := c.checkRightToAll(r)
 	switch {
 	case err != nil:
 	case r.Method == http.MethodGet:
@@ -66,8 +62,8 @@ func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// checkSnapshotRights asks for more than the path, since monitors are often given every path, and must not get the Secrets.
-func (c *Cluster) checkSnapshotRights(r *http.Request) error {
+// checkRightToAll asks for more than the path, since monitors are often given every path, and must not get the Secrets.
+func (c *Cluster) checkRightToAll(r *http.Request) error {
 	caller, _ := request.UserFrom(r.Context())
 	needed := authorizer.AttributesRecord{User: caller, Verb: rbacv1.VerbAll, ResourceRequest: true, APIGroup: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
 	if r.Method == http.MethodGet {
@@ -80,7 +76,7 @@ func (c *Cluster) checkSnapshotRights(r *http.Request) error {
 		return apierrors.NewInternalError(err)
 	}
 	return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf(
-		"a snapshot has all objects, so User %q needs a ClusterRole with the verb %q on the resources \"*\" of the API groups \"*\"", caller.GetName(), needed.Verb))
+		"this concerns all objects, so User %q needs a ClusterRole with the verb %q on the resources \"*\" of the API groups \"*\"", caller.GetName(), needed.Verb))
 }
 
 func (c *Cluster) acceptRestore(body io.Reader) error {
@@ -88,7 +84,7 @@ func (c *Cluster) acceptRestore(body io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.checkSnapshot(file); err != nil {
+	if _, _, err := c.checkSnapshot(file); err != nil {
 		return apierrors.NewBadRequest("the snapshot " + err.Error())
 	}
 	if err := durable.WriteFile(c.config.Dir.PendingRestore(), file); err != nil {
@@ -98,27 +94,23 @@ func (c *Cluster) acceptRestore(body io.Reader) error {
 	return nil
 }
 
-func (c *Cluster) wantRestart() {
-	select {
-	case c.restoreWanted <- struct{}{}:
-	default:
+// checkSnapshot proves that this server can read every object, and returns the version at which it would serve them.
+func (c *Cluster) checkSnapshot(file []byte) (snapshot *snapshotfile.Snapshot, version string, err error) {
+	if snapshot, err = snapshotfile.Decode(file); err != nil {
+		return nil, "", err
 	}
-}
-
-// checkSnapshot proves that this cluster can read every object.
-func (c *Cluster) checkSnapshot(file []byte) (*snapshotfile.Snapshot, error) {
-	snapshot, err := snapshotfile.Decode(file)
-	if err != nil {
-		return nil, err
-	}
+	var objects *store.Store
 	backend, err := c.decrypted(snapshot)
 	if err == nil {
-		_, err = store.Open(store.Options{Backend: backend, New: c.storeOptions.New})
+		objects, err = store.Open(store.Options{Backend: backend, New: c.storeOptions.New})
+	}
+	if err == nil {
+		version, err = c.versionFor(objects)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot be restored here: %w", err)
+		return nil, "", fmt.Errorf("cannot be restored here: %w", err)
 	}
-	return snapshot, nil
+	return snapshot, version, nil
 }
 
 // decrypted returns a backend in memory that starts with a snapshot's objects.
@@ -133,7 +125,7 @@ func (c *Cluster) decrypted(snapshot *snapshotfile.Snapshot) (store.Backend, err
 	return store.InMemory(records, snapshot.Revision), nil
 }
 
-// pendingRestore returns the snapshot that waits in the cluster's folder, or nil.
+// pendingRestore returns the snapshot that waits in the cluster's folder, or nil. The cluster takes on its version.
 func (c *Cluster) pendingRestore() (*snapshotfile.Snapshot, error) {
 	if c.config.Dir == "" {
 		return nil, nil
@@ -145,7 +137,10 @@ func (c *Cluster) pendingRestore() (*snapshotfile.Snapshot, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	snapshot, err := c.checkSnapshot(file)
+	snapshot, version, err := c.checkSnapshot(file)
+	if err == nil {
+		_, err = c.serveVersion(version)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot that waits in %s %w. Or delete that file, to start with the present data", path, err)
 	}

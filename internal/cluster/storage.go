@@ -21,28 +21,61 @@ func (c *Cluster) openStore(ctx context.Context) (err error) {
 	if c.encryption, err = encryption.ReadConfig(c.config.EncryptionConfigFile); err != nil {
 		return err
 	}
+	c.onClose(func() error {
+		if c.store == nil {
+			return nil
+		}
+		return c.store.Close()
+	})
 	if c.origin != nil {
 		c.store = c.origin.contents.Open(c.storeOptions)
-		c.onClose(c.store.Close)
 		return nil
 	}
 	restored, err := c.pendingRestore()
 	if err != nil {
 		return err
 	}
+	if err := c.loadStore(ctx, restored); err != nil {
+		return err
+	}
+	if restored != nil {
+		err = c.finishRestore(restored)
+	} else {
+		err = c.reloadAtStoredVersion(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return c.recordVersion()
+}
+
+func (c *Cluster) setStoreOptions() {
+	all := builtin.Kinds()
+	c.storeOptions = store.Options{New: registry.StoredTypes(all), Adopt: registry.Adopt(c.release, all), Now: c.config.Clock.Now}
+}
+
+func (c *Cluster) loadStore(ctx context.Context, restored *snapshotfile.Snapshot) (err error) {
 	if c.etcd != nil {
 		c.store, err = c.openOnEtcd(ctx, restored)
 	} else {
 		c.store, err = c.openAlone(restored)
 	}
+	return err
+}
+
+// reloadAtStoredVersion loads the objects again if they were fitted to another version than the one that they name.
+func (c *Cluster) reloadAtStoredVersion(ctx context.Context) error {
+	version, err := c.versionFor(c.store)
 	if err != nil {
 		return err
 	}
-	c.onClose(c.store.Close)
-	if restored != nil {
-		return c.finishRestore(restored)
+	if changed, err := c.serveVersion(version); err != nil || !changed {
+		return err
 	}
-	return nil
+	if err := c.store.Close(); err != nil {
+		return err
+	}
+	return c.loadStore(ctx, nil)
 }
 
 func (c *Cluster) openAlone(restored *snapshotfile.Snapshot) (_ *store.Store, err error) {
@@ -70,21 +103,23 @@ func (c *Cluster) openBackend(restored *snapshotfile.Snapshot) (store.Backend, e
 	if c.config.EncryptionConfigFile != "" {
 		c.note("--encryption-provider-config applies only to snapshots, because --store memory writes no objects to disk.")
 	}
-	if restored == nil {
-		return store.InMemory(nil, 1), nil
+	switch {
+	case restored != nil:
+		restored.Renumber(0)
+		return c.decrypted(restored)
+	case c.config.carried != nil:
+		return c.config.carried(), nil
 	}
-	restored.Renumber(0)
-	return c.decrypted(restored)
+	return store.InMemory(nil, 1), nil
 }
 
 func (c *Cluster) openRegistry(ctx context.Context) error {
-	all := builtin.Kinds()
-	c.storeOptions = store.Options{New: registry.StoredTypes(all), Adopt: registry.Adopt(c.release, all), Now: c.config.Clock.Now}
+	c.setStoreOptions()
 	if err := c.openStore(ctx); err != nil {
 		return err
 	}
 	c.registry = registry.New(registry.Config{
-		Store: c.store, Settings: c.settings, Clock: c.config.Clock, Kinds: all, TypeConverter: openapi.TypeConverter(c.release),
+		Store: c.store, Settings: c.settings, Clock: c.config.Clock, Kinds: builtin.Kinds(), TypeConverter: openapi.TypeConverter(c.release),
 	})
 	for _, resource := range c.release.Resources() {
 		if c.registry.Catalog().ByResource(resource) == nil {

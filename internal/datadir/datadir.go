@@ -79,6 +79,9 @@ func (d Dir) ReplacedStore() string { return d.join("store.db.replaced") }
 // PendingRestore is a snapshot whose objects replace the store's at the next start.
 func (d Dir) PendingRestore() string { return d.join("restore.snapshot") }
 
+// Snapshots is the folder of scheduled snapshots, and of those from before upgrades. Remove leaves it.
+func (d Dir) Snapshots() string { return d.join("snapshots") }
+
 // Node is the folder of images, containers, volumes and logs.
 func (d Dir) Node() string { return d.join("node") }
 

@@ -30,7 +30,7 @@ const (
 // node's certificate, and has the work that failed tried again whenever it finds a server anew.
 func (l *Link) Connect(ctx context.Context, queues *queue.Group) (client.Interface, error) {
 	l.FollowRoute(ctx, queues.RetryNow)
-	c, err := remote.NewForNode(ctx, l.RESTConfig(), l.Node(), bootstraptoken.ClusterInfo)
+	c, err := remote.NewForNode(ctx, l.RESTConfig(), l.Node(), bootstraptoken.ClusterInfo, membership.SettingsName)
 	if err != nil {
 		return nil, err
 	}

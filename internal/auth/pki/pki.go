@@ -28,8 +28,10 @@ const (
 // Authority is a certificate authority.
 type Authority struct {
 	Certificate *x509.Certificate
-	PEM         []byte // the certificate
+	PEM         []byte // the certificates to trust: its own, and during a rotation then the old one
 	Key         *ecdsa.PrivateKey
+
+	bridge []byte // during a rotation, goes with each certificate that it issues
 }
 
 // Credentials are a certificate and its key, in PEM.
@@ -42,25 +44,26 @@ func LoadAuthority(folder, name string) (*Authority, error) {
 		return nil, err
 	}
 	data, err := loadOrMake(folder, name+".crt", func() ([]byte, error) {
-		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: "pinnace-" + name}, IsCA: true, BasicConstraintsValid: true,
-			KeyUsage:  x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-			NotBefore: time.Now().Add(-backdating), NotAfter: time.Now().Add(authorityLifetime),
-		}
+		template := authorityTemplate("pinnace-" + name)
 		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		return encodeCertificate(der), err
 	})
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := parsePEM(data, x509.ParseCertificate)
-	if err == nil && !key.PublicKey.Equal(certificate.PublicKey) {
-		err = fmt.Errorf("it does not belong to %s.key", name)
-	}
-	if err != nil {
+	authority := &Authority{Key: key}
+	if err := authority.readCertificates(data); err != nil {
 		return nil, unreadable(folder, name+".crt", err)
 	}
-	return &Authority{Certificate: certificate, PEM: data, Key: key}, nil
+	return authority, nil
+}
+
+func authorityTemplate(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage:  x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		NotBefore: time.Now().Add(-backdating), NotAfter: time.Now().Add(authorityLifetime),
+	}
 }
 
 // LoadKey reads name.key from a folder, or makes it. With no folder, it keeps nothing.
@@ -79,10 +82,10 @@ func LoadKey(folder, name string) (*ecdsa.PrivateKey, error) {
 	return key, nil
 }
 
-// Pool returns a pool that trusts only this authority.
+// Pool returns a pool that trusts only this authority, and during a rotation the old one.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCert(a.Certificate)
+	pool.AppendCertsFromPEM(a.PEM)
 	return pool
 }
 
@@ -101,7 +104,7 @@ func (a *Authority) issue(template *x509.Certificate) (Credentials, error) {
 	template.KeyUsage, template.BasicConstraintsValid = x509.KeyUsageDigitalSignature, true
 	template.NotBefore, template.NotAfter = time.Now().Add(-backdating), time.Now().Add(leafLifetime)
 	der, err := x509.CreateCertificate(rand.Reader, template, a.Certificate, key.Public(), a.Key)
-	return Credentials{Certificate: encodeCertificate(der), Key: keyPEM}, err
+	return Credentials{Certificate: append(encodeCertificate(der), a.bridge...), Key: keyPEM}, err
 }
 
 // newKey uses P-256, which takes microseconds where RSA would take most of the start-up time.

@@ -39,12 +39,21 @@ func (c *Client) Keys(ctx context.Context, secret []byte) (Keys, error) {
 
 // OfferKeys makes these the cluster's keys, unless it has some by now.
 func (c *Client) OfferKeys(ctx context.Context, secret []byte, keys Keys) error {
+	return c.putKeys(ctx, secret, keys, absent(c.layout.keys()))
+}
+
+// ReplaceKeys makes these the cluster's keys, for each server from its next start.
+func (c *Client) ReplaceKeys(ctx context.Context, secret []byte, keys Keys) error {
+	return c.putKeys(ctx, secret, keys)
+}
+
+func (c *Client) putKeys(ctx context.Context, secret []byte, keys Keys, conditions ...clientv3.Cmp) error {
 	sealer, err := newSealer(secret)
 	if err != nil {
 		return err
 	}
 	plain, _ := json.Marshal(keys) // strings and bytes cannot fail
-	_, err = c.members.txn(ctx, ample, []clientv3.Cmp{absent(c.layout.keys())}, []clientv3.Op{
+	_, err = c.members.txn(ctx, ample, conditions, []clientv3.Op{
 		clientv3.OpPut(c.layout.keys(), string(sealer.Seal(nil, nil, plain, nil))),
 	})
 	return err

@@ -35,6 +35,7 @@ func (e *examination) checkKubeletSkew(node Object) {
 	}
 	switch {
 	case text == "": // no kubelet has ever run it
+	case e.live != nil && e.live.IsPinnace && version == e.Source && strings.HasSuffix(text, "+pinnace"): // it follows its server
 	case version == 0:
 		e.Unchecked = append(e.Unchecked, Gap{at, fmt.Sprintf("its kubelet version %q is not of the form v1.32.3", text)})
 	case version > e.Target:
