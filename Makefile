@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-cgroup2 test-etcd test-race test-endurance test-reference lint cross bench bench-etcd clean
+.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-race test-endurance test-reference lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -39,6 +39,10 @@ test-etcd: build bin/kubectl
 # The library under the race detector, which needs cgo and so compiles everything once more.
 test-race:
 	CGO_ENABLED=1 go -C examples/operator test -race ./...
+
+# Three etcd members, three servers and two nodes, under a visitor, while each server and member is killed. It needs root.
+test-failover: build bin/kubectl $(RUNC)
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_FAILOVER=1 CI=true $(TEST) -count=1 -run TestFailover ./test
 
 # A full node, then ENDURANCE pod starts and stops with kills of the server between them. It needs root.
 ENDURANCE := 1000
