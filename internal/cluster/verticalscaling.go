@@ -31,7 +31,7 @@ func (c *Cluster) standIns() []custom.StandIn {
 		return nil
 	}
 	return []custom.StandIn{
-		{Definition: vpa.AutoscalerDefinition(), Schema: vpa.AutoscalerSchema},
-		{Definition: vpa.CheckpointDefinition(), Schema: vpa.CheckpointSchema},
+		{Definition: vpa.AutoscalerDefinition(), Native: custom.WithSchema(vpa.AutoscalerSchema)},
+		{Definition: vpa.CheckpointDefinition(), Native: custom.WithSchema(vpa.CheckpointSchema)},
 	}
 }

@@ -11,10 +11,9 @@ import (
 // StandIn is a custom resource that is served with no stored definition. A stored one of the same name takes its place,
 // and its objects, for as long as it exists.
 type StandIn struct {
-	// Definition has one version, with no schema.
+	// Definition has no schemas.
 	Definition *apiextensions.Definition
-	// Schema is in YAML. It is read on first use.
-	Schema string
+	Native     customresource.Native
 }
 
 // withdraw stops serving a definition's kinds, and serves its stand-in if it has one.
@@ -23,7 +22,7 @@ func (s *server) withdraw(name string) {
 		if d := standIn.Definition; d.Name == name {
 			s.standInsRemoved[name] = make(chan struct{})
 			served, _ := customresource.Kinds(customresource.Config{
-				Release: s.Release, Definition: d, Names: d.Spec.Names, Removed: s.standInsRemoved[name], Schema: standIn.parse,
+				Release: s.Release, Definition: d, Names: d.Spec.Names, Removed: s.standInsRemoved[name], Native: standIn.Native,
 			})
 			s.Registry.SetCustomKinds(name, served)
 			return
@@ -40,7 +39,10 @@ func (s *server) dismissStandIn(name string) {
 	}
 }
 
-func (s StandIn) parse() (*apiextensionsv1.JSONSchemaProps, error) {
-	schema := &apiextensionsv1.JSONSchemaProps{}
-	return schema, yaml.Unmarshal([]byte(s.Schema), schema)
+// WithSchema gives all versions one schema in YAML, which is read on first use.
+func WithSchema(text string) customresource.Native {
+	return customresource.Native{Schema: func(string) (*apiextensionsv1.JSONSchemaProps, error) {
+		schema := &apiextensionsv1.JSONSchemaProps{}
+		return schema, yaml.Unmarshal([]byte(text), schema)
+	}}
 }

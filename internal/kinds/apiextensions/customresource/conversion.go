@@ -64,7 +64,13 @@ func (v *version) convert(objects []kinds.Object) error {
 		}
 	}
 	for i, place := range places {
-		if objects[place], err = v.conform(object.WithKind(&foreign[i], v.groupVersionKind()), false); err != nil {
+		converted := &foreign[i]
+		if convert := v.resource.Native.Convert; convert != nil {
+			if converted, err = convert(converted, v.Name); err != nil {
+				return err
+			}
+		}
+		if objects[place], err = v.conform(object.WithKind(converted, v.groupVersionKind()), false); err != nil {
 			return err
 		}
 	}

@@ -37,8 +37,7 @@ type Config struct {
 	Webhook func() (runtime.ObjectConvertor, error)
 	// Removed ends the kinds' watches when it is closed.
 	Removed <-chan struct{}
-	// Schema, if set, gives the schema for a definition that has none.
-	Schema func() (*apiextensionsv1.JSONSchemaProps, error)
+	Native  Native
 }
 
 // resource is what the versions of a custom resource share.
@@ -85,7 +84,7 @@ func (v *version) kind() *kinds.Kind {
 		},
 		Default:     func(_ *release.Release, obj custom) { v.applyDefaults(obj) },
 		Prune:       v.prune,
-		Rules:       kinds.Rules[custom]{Validate: v.validate, Warn: warnOfFinalizers},
+		Rules:       v.resource.Native.around(kinds.Rules[custom]{Validate: v.validate, Warn: warnOfFinalizers}),
 		SpecChanged: v.specChanged,
 		Scale:       v.scale(),
 		Columns:     v.columns(),

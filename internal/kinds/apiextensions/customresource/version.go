@@ -39,8 +39,8 @@ func (v *version) groupVersionKind() schema.GroupVersionKind {
 }
 
 func (v *version) declaredSchema() (*apiextensionsv1.JSONSchemaProps, error) {
-	if v.resource.Schema != nil {
-		return v.resource.Schema()
+	if schema := v.resource.Native.Schema; schema != nil {
+		return schema(v.Name)
 	}
 	return apiextensions.UnpackSchema(v.Schema.OpenAPIV3Schema)
 }
@@ -91,6 +91,9 @@ func (v *version) prune(obj custom) (unknown []string, err error) {
 func (v *version) applyDefaults(obj custom) {
 	if shape, err := v.shape(); err == nil { // validation reports the error
 		defaulting.Default(obj.Object, shape)
+	}
+	if setDefaults := v.resource.Native.Default; setDefaults != nil {
+		setDefaults(obj)
 	}
 }
 
