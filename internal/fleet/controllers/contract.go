@@ -143,7 +143,7 @@ func madeFrom(template reference, name string) reference {
 }
 
 func (p *pass) clone(template external, machine *clusterv1.Machine) error {
-	kind := madeFrom(template.ref, machine.Name).GroupKind()
+	kind := new(madeFrom(template.ref, machine.Name)).GroupKind()
 	r, served := p.Served.Resource(kind)
 	if !served {
 		return fmt.Errorf("%s is not served, although its template is", kind)
