@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/fleet"
 	"github.com/pinnace-k8s/pinnace/internal/rootless"
 )
 
@@ -70,7 +71,7 @@ func stopCluster(ctx context.Context, out io.Writer, dir datadir.Dir, finish fun
 		return err
 	}
 	// A server that was killed, or ended by SIGTERM, has left its pods running.
-	if err := cluster.TearDownNode(dir); err != nil {
+	if err := errors.Join(cluster.TearDownNode(dir), fleet.Halt(ctx, dir)); err != nil {
 		return err
 	}
 	if err := rootless.Release(dir.Node()); err != nil {

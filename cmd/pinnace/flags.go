@@ -19,6 +19,7 @@ import (
 type upFlags struct {
 	cluster.Config
 	processFlags
+	fleet         bool
 	featureGates  []string
 	runtimeConfig []string
 	serviceCIDRs  []string
@@ -41,6 +42,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.SimShape.Zones, "sim-zones", nil, "zones that are dealt out to the simulated nodes in turn")
 	flags.StringSliceVar(&f.simLabels, "sim-labels", nil, "labels of each simulated node, such as disk=ssd")
 	flags.StringArrayVar(&f.simGPUs, "sim-gpus", nil, "GPUs of simulated nodes, such as "+gpusExample+"; may be repeated")
+	flags.BoolVar(&f.fleet, "fleet", false, "serve Cluster API, and make the clusters that its objects declare")
 	flags.StringArrayVar(&f.Apply, "apply", nil, "a manifest file or folder to apply at start; may be repeated")
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
 	addControllerFlags(flags, &f.ControllerOptions)
@@ -70,9 +72,6 @@ func (f *upFlags) register(cmd *cobra.Command) {
 
 // complete parses the flags that the config does not take as they are.
 func (f *upFlags) complete() (err error) {
-	if f.Log, err = f.logger(); err != nil {
-		return err
-	}
 	if f.Release.FeatureGates, err = parseGates(f.featureGates); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/fleet"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
 )
 
@@ -29,7 +30,10 @@ func upCommand() *cobra.Command {
 			"`pinnace up` adopts the running containers.",
 		Args:    cobra.NoArgs,
 		PreRunE: flags.readConfigFile,
-		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
+		RunE: inDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) (err error) {
+			if flags.Log, err = flags.logger(); err != nil {
+				return err
+			}
 			if err := flags.complete(); err != nil {
 				return err
 			}
@@ -43,6 +47,11 @@ func upCommand() *cobra.Command {
 				return detach(cmd.OutOrStdout(), dir, os.Args[1:])
 			}
 			flags.Dir, flags.Flags = dir, shownFlags(cmd.Flags())
+			if flags.fleet {
+				if err := addFleet(cmd.Root(), &flags.Config); err != nil {
+					return err
+				}
+			}
 			return up(cmd.Context(), cmd.OutOrStdout(), flags.Config)
 		}),
 	}
@@ -115,6 +124,7 @@ func stop(ctx context.Context, running podRunner, config cluster.Config, receive
 		patience, release := signal.NotifyContext(ctx, os.Interrupt)
 		running.StopPods(patience)
 		release()
+		return errors.Join(running.Close(), fleet.Halt(ctx, config.Dir))
 	}
 	return running.Close()
 }

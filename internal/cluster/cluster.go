@@ -68,6 +68,7 @@ type Cluster struct {
 	auditor    *audit.Auditor // nil if there is no audit
 	metrics    *telemetry.Metrics
 	nodes      nodes
+	guests     sync.Map // the agent of each simulated.Guest, by name
 	registries image.Registries
 	manifests  []manifest.Document
 	initial    []bootstrap.Object
@@ -131,6 +132,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.addMaintenanceRoutes,
 		c.scheduleSnapshots,
 		c.serve,
+		c.startExtension,
 		c.applyManifests,
 	)
 	if err != nil {

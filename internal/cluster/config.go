@@ -117,6 +117,8 @@ type Config struct {
 	Flags map[string]string
 	// Clock is workload time. Nil means real time.
 	Clock queue.Clock
+	// Extension adds kinds and controllers. Nil means none.
+	Extension Extension
 	// Intercept, if set, wraps the serving of each authorized request.
 	Intercept apiserver.Filter
 	// Log receives the cluster's log. Nil means silence.

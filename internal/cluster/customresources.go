@@ -13,7 +13,7 @@ import (
 func (c *Cluster) serveCustomResources(ctx context.Context) error {
 	lead := custom.Start(ctx, custom.Config{
 		Registry: c.registry, Release: c.release, Clock: c.config.Clock,
-		Services: proxy.ServiceResolver{Client: c.client}, StandIns: c.standIns(),
+		Services: proxy.ServiceResolver{Client: c.client}, StandIns: c.allStandIns(),
 	})
 	return c.whenLeading(ctx, func(_ context.Context, _ client.Interface, queues *queue.Group) error {
 		lead(queues)

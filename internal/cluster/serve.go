@@ -146,7 +146,7 @@ func (c *Cluster) servedNames() []string {
 // addProxies does not verify the certificates of pods, and neither does Kubernetes.
 func (c *Cluster) addProxies() {
 	p := &proxy.Proxy{
-		Client: c.client, Registry: c.registry, Release: c.release, Local: c.nodes.handler,
+		Client: c.client, Registry: c.registry, Release: c.release, Local: c.nodeHandler,
 		Kubelets:  c.nodeTransports(),
 		Workloads: c.newTransport(&tls.Config{InsecureSkipVerify: true}),
 	}

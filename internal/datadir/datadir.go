@@ -85,6 +85,9 @@ func (d Dir) Snapshots() string { return d.join("snapshots") }
 // Node is the folder of images, containers, volumes and logs.
 func (d Dir) Node() string { return d.join("node") }
 
+// Fleet is the folder of the clusters that this one manages.
+func (d Dir) Fleet() string { return d.join("fleet") }
+
 func (d Dir) lockFile() string { return d.join("pinnace.lock") }
 
 // ErrInUse means that another process holds the folder.
@@ -143,7 +146,7 @@ func (d Dir) Holder() (int, error) {
 
 // Remove deletes what Pinnace put in the folder, and then the folder if nothing else is in it.
 func (d Dir) Remove() error {
-	for _, path := range []string{d.Node(), d.Store(), d.ReplacedStore(), d.PendingRestore(), d.PKI(), d.Kubeconfig(), d.PID(), d.Log(), d.lockFile()} {
+	for _, path := range []string{d.Node(), d.Fleet(), d.Store(), d.ReplacedStore(), d.PendingRestore(), d.PKI(), d.Kubeconfig(), d.PID(), d.Log(), d.lockFile()} {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
