@@ -18,8 +18,8 @@ import (
 // DriversFolder, in a pod's folder, holds the mounts that only a driver may undo.
 const DriversFolder = "volumes/kubernetes.io~csi"
 
-// ErrPending means that a driver has yet to do its part. The pod is woken when it has, and told of any failure.
-var ErrPending = errors.New("waiting for a CSI driver")
+// ErrPending means that a driver or the binder has yet to do its part. The pod is woken when it has, and told of any failure.
+var ErrPending = errors.New("waiting for a volume")
 
 // Drivers are a node's CSI drivers.
 type Drivers interface {
@@ -113,6 +113,9 @@ func (s *Set) resolve(ctx context.Context, pod *corev1.Pod, v corev1.Volume) (*c
 	}
 	if err != nil {
 		return nil, nil, err
+	}
+	if claim.Status.Phase == corev1.ClaimPending && claim.Annotations[volumehelpers.AnnBindCompleted] != "" {
+		return nil, nil, ErrPending // the scheduler goes by the annotation, and the status follows it
 	}
 	if claim.Status.Phase != corev1.ClaimBound || claim.Spec.VolumeName == "" {
 		return nil, nil, fmt.Errorf("PVC %s is not bound; its events say why", claim.Name)
