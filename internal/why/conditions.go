@@ -30,7 +30,7 @@ func conditionsOf(obj *object) (all []condition) {
 // By convention, these conditions are true when all is well, and those when it is not.
 var (
 	goodConditions = []string{"Available", "Established", "NamesAccepted", "Accepted", "Programmed", "Synced", "Healthy", "AbleToScale", "ScalingActive", "RecommendationProvided"}
-	badConditions  = []string{"Failed", "Degraded", "Stalled", "Denied", "Error"}
+	badConditions  = []string{"Failed", "Degraded", "Stalled", "Denied", "Error", "ConfigUnsupported"}
 )
 
 func (c condition) bad() bool {
@@ -54,7 +54,7 @@ func (f finding) examineConditions(obj *object) {
 	}
 	for _, c := range conditions {
 		if c.bad() {
-			f.because(Cause{Reason: cmp.Or(c.Reason, c.Type), Message: fmt.Sprintf("Its condition %s is %s.", c.Type, c.Status), Details: []string{cmp.Or(c.Message, c.Reason)}, Fix: fix})
+			f.blameCondition(c, fix)
 		}
 	}
 	observed, reported, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
@@ -67,6 +67,10 @@ func (f finding) examineConditions(obj *object) {
 	default:
 		f.fine("exists, and reports nothing wrong")
 	}
+}
+
+func (f finding) blameCondition(c condition, fix string) {
+	f.because(Cause{Reason: cmp.Or(c.Reason, c.Type), Message: fmt.Sprintf("Its condition %s is %s.", c.Type, c.Status), Details: []string{cmp.Or(c.Message, c.Reason)}, Fix: fix})
 }
 
 func nodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.NodeCondition {

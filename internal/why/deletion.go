@@ -6,10 +6,12 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
@@ -48,16 +50,22 @@ func (f finding) explainKnownFinalizer(obj *object, finalizer string) bool {
 	case batchv1.JobTrackingFinalizer:
 		return f.explained() // it goes once the pod has stopped
 	case "kubernetes.io/pvc-protection":
-		return f.blameUsersOfClaim()
-	case "kubernetes.io/pv-protection":
-		claim := as[corev1.PersistentVolume](obj).Spec.ClaimRef
-		if claim != nil {
+		return f.blameUsers(finalizer, func(pod *corev1.Pod) bool {
+			return pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return podstate.ClaimName(pod, &v) == f.Name })
+		})
+	case resourcev1.Finalizer:
+		return f.blameUsers(finalizer, func(pod *corev1.Pod) bool {
+			return slices.ContainsFunc(as[deviceClaim](obj).Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool { return user.UID == pod.UID })
+		})
+	case "kubernetes.io/pv-protection", volume.PVDeletionProtectionFinalizer:
+		v := as[corev1.PersistentVolume](obj)
+		if claim := v.Spec.ClaimRef; claim != nil && v.Status.Phase == corev1.VolumeBound {
 			f.because(Cause{
-				Reason: "VolumeInUse", Message: fmt.Sprintf("The claim %s/%s is bound to it (finalizer %s).", claim.Namespace, claim.Name, finalizer),
+				Reason: "VolumeInUse", Message: fmt.Sprintf("The claim %s/%s is bound to it.", claim.Namespace, claim.Name),
 				Fix: fmt.Sprintf("kubectl delete pvc %s -n %s", claim.Name, claim.Namespace),
 			})
 		}
-		return claim != nil
+		return f.explained() || f.blameFailedRemoval()
 	}
 	return false
 }
@@ -66,18 +74,17 @@ func (f finding) followDeleted(objects []*object) bool {
 	return f.follow(slices.DeleteFunc(slices.Clone(objects), func(obj *object) bool { return obj.GetDeletionTimestamp() == nil })...)
 }
 
-func (f finding) blameUsersOfClaim() bool {
+func (f finding) blameUsers(finalizer string, uses func(*corev1.Pod) bool) bool {
 	var users []*object
 	var names []string
 	for _, obj := range f.list(pods, f.Namespace) {
-		pod := as[corev1.Pod](obj)
-		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return podstate.ClaimName(pod, &v) == f.Name }) && pod.Spec.NodeName != "" {
-			users, names = append(users, obj), append(names, pod.Name)
+		if uses(as[corev1.Pod](obj)) {
+			users, names = append(users, obj), append(names, obj.GetName())
 		}
 	}
 	if len(users) > 0 && !f.followDeleted(users) {
 		f.because(Cause{
-			Reason: "ClaimInUse", Message: "It is in use by the pod " + some(names) + " (finalizer kubernetes.io/pvc-protection).",
+			Reason: "ClaimInUse", Message: "It is in use by the pod " + some(names) + " (finalizer " + finalizer + ").",
 			Fix: "Delete the pod " + some(names) + ", or the workload that it belongs to.",
 		})
 	}
@@ -87,6 +94,13 @@ func (f finding) blameUsersOfClaim() bool {
 func (f finding) explainStopping(pod *corev1.Pod) {
 	grace := ptr.Deref(pod.DeletionGracePeriodSeconds, 0)
 	if grace == 0 || f.blameNode(pod.Spec.NodeName) {
+		return
+	}
+	if event := f.latest(hasReason("FailedReleaseDevices", "FailedUnmount")); event != nil {
+		f.because(Cause{
+			Reason: event.Reason, Message: "Its node cannot give back its devices or volumes.", Details: []string{event.Message},
+			Fix: "Run or repair the driver on that node. If it is gone for good: kubectl delete --force " + f.target(),
+		})
 		return
 	}
 	cause := Cause{

@@ -10,6 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// subjectOf is the UID in an object's events. Those of a mirror pod have its static pod's.
+func subjectOf(obj metav1.Object) types.UID {
+	return cmp.Or(types.UID(obj.GetAnnotations()[corev1.MirrorPodAnnotationKey]), obj.GetUID())
+}
+
 // eventsOf returns an object's events, the latest last.
 func (in *inquiry) eventsOf(namespace string, uid types.UID) []*corev1.Event {
 	namespace = cmp.Or(namespace, metav1.NamespaceDefault)
@@ -40,7 +45,7 @@ func lastSeen(event *corev1.Event) time.Time {
 
 // latest returns the object's latest event that matches, or nil.
 func (f finding) latest(matches func(*corev1.Event) bool) *corev1.Event {
-	for _, event := range slices.Backward(f.eventsOf(f.Namespace, f.uid)) {
+	for _, event := range slices.Backward(f.eventsOf(f.Namespace, f.subject)) {
 		if matches(event) {
 			return event
 		}

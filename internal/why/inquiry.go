@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
+	"k8s.io/dynamic-resource-allocation/cel"
 )
 
 // inquiry reads a cluster for one answer. It reads nothing twice, and goes on without what it may not read.
@@ -34,6 +35,7 @@ type inquiry struct {
 	examining map[types.UID]bool                       // owner references may form a ring
 	nodes     []*corev1.Node
 	free      map[corev1.ResourceName]map[string]resource.Quantity // by node
+	selectors *cel.Cache
 	unread    []string
 	logsRead  int
 }
@@ -135,24 +137,31 @@ func (in *inquiry) get(kind schema.GroupKind, namespace, name string) (obj *obje
 
 // list returns the objects of a namespace, or of all for "".
 func (in *inquiry) list(kind schema.GroupKind, namespace string) []*object {
+	objects, _ := in.tryList(kind, namespace)
+	return objects
+}
+
+func (in *inquiry) tryList(kind schema.GroupKind, namespace string) (objects []*object, readable bool) {
 	at := address{kind: kind, namespace: namespace}
 	if known, ok := in.lists[at]; ok {
-		return known
+		return known, known != nil
 	}
 	in.lists[at] = nil
 	resource, err := in.resource(kind, namespace)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	list, err := resource.List(in.ctx, metav1.ListOptions{})
 	if err != nil {
 		in.noteUnread("the "+kind.Kind+" objects", err)
-		return nil
+		return nil, false
 	}
+	objects = make([]*object, len(list.Items))
 	for i := range list.Items {
-		in.lists[at] = append(in.lists[at], &list.Items[i])
+		objects[i] = &list.Items[i]
 	}
-	return in.lists[at]
+	in.lists[at] = objects
+	return objects, true
 }
 
 // storedKinds returns the kinds whose objects can be listed and deleted, without events.

@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -25,7 +24,9 @@ func (f finding) explainPlacement(pod *corev1.Pod) {
 		})
 		return
 	}
-	f.blameDeviceClaims(pod)
+	if f.blameDeviceClaims(pod) {
+		return // no node could do better
+	}
 	f.blameVolumeClaims(pod)
 	switch verdict := podcondition.Find(pod, corev1.PodScheduled); {
 	case f.explained() && (verdict == nil || !tallyPattern.MatchString(refusalsIn(verdict))):
@@ -84,28 +85,15 @@ func (f finding) blameVolumeClaims(pod *corev1.Pod) {
 			continue
 		}
 		claim, missing := f.get(claims, f.Namespace, name)
-		if missing {
+		if missing && pod.Spec.Volumes[i].Ephemeral != nil {
+			f.blameUnmadeClaim("FailedBinding")
+		} else if missing {
 			f.because(Cause{
 				Reason: "MissingClaim", Message: fmt.Sprintf("The PersistentVolumeClaim %q does not exist.", name),
 				Fix: fmt.Sprintf("Create the PersistentVolumeClaim %q in the namespace %s, or correct the name in the pod's spec.", name, f.Namespace),
 			})
 		}
 		f.follow(claim)
-	}
-}
-
-func (f finding) blameDeviceClaims(pod *corev1.Pod) {
-	for _, claim := range pod.Spec.ResourceClaims {
-		kind, name := deviceClaims, cmp.Or(claim.ResourceClaimName, claim.ResourceClaimTemplateName)
-		if claim.ResourceClaimName == nil {
-			kind = deviceClaimTemplates
-		}
-		if _, missing := f.get(kind, f.Namespace, *name); missing {
-			f.because(Cause{
-				Reason: "Missing" + kind.Kind, Message: fmt.Sprintf("The %s %q does not exist.", kind.Kind, *name),
-				Fix: fmt.Sprintf("Create the %s %q in the namespace %s, or correct the name in the pod's spec.", kind.Kind, *name, f.Namespace),
-			})
-		}
 	}
 }
 

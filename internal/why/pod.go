@@ -37,6 +37,11 @@ func (f finding) explainFailure(pod *corev1.Pod) {
 	switch {
 	case status.Reason == "DeadlineExceeded":
 		f.because(Cause{Reason: status.Reason, Message: "It ran longer than its activeDeadlineSeconds.", Fix: "Raise activeDeadlineSeconds, or make the work quicker."})
+	case status.Reason == "Evicted" && strings.Contains(status.Message, "exceed") && strings.Contains(status.Message, "limit"):
+		f.because(Cause{
+			Reason: status.Reason, Message: "Its node evicted it, for writing more than its own limit allows.", Details: []string{status.Message},
+			Fix: "Raise that limit (ephemeral-storage, or the emptyDir's sizeLimit), or have the pod write to a claim.",
+		})
 	case status.Reason == "Evicted":
 		f.because(Cause{
 			Reason: status.Reason, Message: "Its node evicted it.", Details: []string{status.Message},
@@ -88,7 +93,12 @@ func (f finding) explainStart(pod *corev1.Pod) {
 		})
 		return
 	}
-	f.explainSetUp()
+	if f.blameVolumeClaims(pod); !f.explained() {
+		f.blameDrivers(pod)
+	}
+	if !f.explained() {
+		f.explainSetUp()
+	}
 }
 
 var setUpFixes = map[string]string{
@@ -97,6 +107,7 @@ var setUpFixes = map[string]string{
 	"FailedMapVolume":               "Check the volume's CSI driver on that node.",
 	"FailedCreatePodSandBox":        "Change the setting that the message names, or repair the node's runtime or network plugin.",
 	"FailedPrepareDynamicResources": "Check that the device's driver runs on that node.",
+	"FailedAllocateDevices":         "Check that the device plugin runs on that node, and that its devices are healthy.",
 	"NetworkNotReady":               "Install or repair the node's network plugin.",
 }
 

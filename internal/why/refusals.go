@@ -26,7 +26,7 @@ var refusals = []struct{ text, reason, fix string }{
 	{"persistent volumes to bind", "NoVolume", "Create a PersistentVolume that fits its claim, or use a StorageClass that has a provisioner."},
 	{"free storage", "NoStorageCapacity", "Ask for less storage, or add capacity to the storage driver."},
 	{"volume count", "VolumeLimit", "Add a node, or use fewer volumes."},
-	{"allocate all claims", "NoDevice", "Free or add a device that the claim's selectors match, or relax them."},
+	{"allocate all claims", "NoDevice", "Free or add devices, so that one node has all that the pod's claims ask for, or relax their selectors and constraints."},
 }
 
 // causeOfRefusal takes the scheduler's words for one reason, and adds the nodes that it applies to where it can.
@@ -38,7 +38,10 @@ func (f finding) causeOfRefusal(pod *corev1.Pod, words string) Cause {
 	switch {
 	case strings.Contains(words, "untolerated taint"):
 		cause.Reason, cause.Fix = "Taint", "Add a toleration for that taint to the pod, or remove the taint from the node with kubectl taint."
-		cause.Details = f.describeTaints(pod, words)
+		var explained bool
+		if cause.Details, explained = f.describeTaints(pod, words); explained {
+			cause.Fix = "" // such a taint comes back if it is removed
+		}
 	case strings.Contains(words, "were unschedulable"):
 		cause.Reason, cause.Message, cause.Fix = "Cordoned", "cordoned (unschedulable)", "Let pods onto the node again with kubectl uncordon."
 		cause.Details = f.nameNodes(func(node *corev1.Node) bool { return node.Spec.Unschedulable })
@@ -84,15 +87,18 @@ func (f finding) nameNodes(applies func(*corev1.Node) bool) []string {
 	return []string{"True of " + some(names)}
 }
 
-// describeTaints copes with schedulers that name the taint, and with those that do not.
-func (f finding) describeTaints(pod *corev1.Pod, words string) []string {
+// describeTaints copes with schedulers that name the taint, and with those that do not. It follows a node that is
+// tainted for its state, and reports whether that explains all.
+func (f finding) describeTaints(pod *corev1.Pod, words string) (details []string, explained bool) {
 	var taints []string
-	details := f.nameNodes(func(node *corev1.Node) (refuses bool) {
+	explained = true
+	details = f.nameNodes(func(node *corev1.Node) (refuses bool) {
 		for _, taint := range node.Spec.Taints {
 			meant := !strings.Contains(words, "{") || strings.Contains(words, "{"+taint.Key+":")
 			tolerated := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, false) })
 			if meant && !tolerated && taint.Effect != corev1.TaintEffectPreferNoSchedule {
 				taints, refuses = append(taints, taint.ToString()), true
+				explained = strings.HasPrefix(taint.Key, "node.kubernetes.io/") && f.followNode(node.Name) && explained
 			}
 		}
 		return refuses
@@ -100,7 +106,12 @@ func (f finding) describeTaints(pod *corev1.Pod, words string) []string {
 	if slices.Sort(taints); len(taints) > 0 {
 		details = append(details, "Taints: "+some(slices.Compact(taints)))
 	}
-	return details
+	return details, explained && len(taints) > 0
+}
+
+func (f finding) followNode(name string) bool {
+	all := f.list(nodes, "")
+	return f.follow(all[slices.IndexFunc(all, func(node *object) bool { return node.GetName() == name })])
 }
 
 func requestOf(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
@@ -121,7 +132,11 @@ func (f finding) causeOfShortage(pod *corev1.Pod, name corev1.ResourceName) Caus
 			return left.Cmp(asked) < 0
 		}),
 	}
-	if len(cause.Details) > 0 {
+	offered := slices.ContainsFunc(f.allNodes(), func(node *corev1.Node) bool { return !node.Status.Allocatable.Name(name, resource.DecimalSI).IsZero() })
+	if len(cause.Details) > 0 && !offered && strings.Contains(string(name), "/") {
+		cause.Reason, cause.Details = "ResourceNotOffered", []string{"No node has any."}
+		cause.Fix = fmt.Sprintf("Run the device plugin that offers %s, or correct that name. In Pinnace, --sim-capacity gives it to simulated nodes.", name)
+	} else if len(cause.Details) > 0 {
 		cause.Details[0] += fmt.Sprintf(", with at most %s free", &most)
 	}
 	return cause

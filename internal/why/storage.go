@@ -2,6 +2,7 @@ package why
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -71,4 +72,34 @@ func (f finding) explainProvisioning(claim *corev1.PersistentVolumeClaim, class 
 			Fix: "Install or repair the provisioner " + class.Provisioner + ", or use another StorageClass.",
 		})
 	}
+}
+
+func (f finding) examineVolume(v *corev1.PersistentVolume) {
+	switch v.Status.Phase {
+	case corev1.VolumeFailed:
+		f.wrong("cannot be reclaimed")
+		f.because(Cause{
+			Reason: "VolumeFailed", Message: "Its claim is gone, and its reclaim policy fails.", Details: []string{v.Status.Message},
+			Fix: "Remove its data yourself, and delete the PersistentVolume.",
+		})
+	case corev1.VolumeReleased:
+		f.wrong("takes no new claim")
+		if !f.blameFailedRemoval() {
+			f.because(Cause{
+				Reason: "VolumeReleased", Message: fmt.Sprintf("Its claim is gone, and its reclaim policy is %s.", v.Spec.PersistentVolumeReclaimPolicy),
+				Fix: "To use its data again, set that policy to Retain if it is not, and remove spec.claimRef.",
+			})
+		}
+	default:
+		f.fine("is %s", strings.ToLower(string(v.Status.Phase)))
+	}
+}
+
+// blameFailedRemoval reports whether a provisioner has said that it cannot delete the volume's data.
+func (f finding) blameFailedRemoval() bool {
+	event := f.latest(hasReason("VolumeFailedDelete"))
+	if event != nil {
+		f.because(Cause{Reason: event.Reason, Message: "Its data cannot be deleted.", Details: []string{event.Message}, Fix: "Change what the provisioner's message names."})
+	}
+	return event != nil
 }

@@ -44,7 +44,7 @@ func (in *inquiry) timelineOf(obj *object) (*Timeline, error) {
 	}
 	pod := as[corev1.Pod](slices.MaxFunc(candidates, byAge))
 	return &Timeline{
-		Pod: pod.Name, Spans: spansOf(milestonesOf(pod, in.eventsOf(pod.Namespace, pod.UID))),
+		Pod: pod.Name, Spans: spansOf(milestonesOf(pod, in.eventsOf(pod.Namespace, subjectOf(pod)))),
 		Unfinished: !podstate.Ready(pod) && !podstate.Finished(pod),
 	}, nil
 }
@@ -57,7 +57,7 @@ func (in *inquiry) podsUnder(obj *object, depth int) (found []*object) {
 	if depth == deepest {
 		return nil
 	}
-	owner := finding{in, &Finding{Namespace: obj.GetNamespace()}, obj.GetUID()}
+	owner := finding{inquiry: in, Finding: &Finding{Namespace: obj.GetNamespace()}, uid: obj.GetUID()}
 	for _, next := range owner.owned(pods, replicaSets, jobs, deployments, statefulSets, daemonSets) {
 		found = append(found, in.podsUnder(next, depth+1)...)
 	}
@@ -92,8 +92,13 @@ func milestonesOf(pod *corev1.Pod, happened []*corev1.Event) []milestone {
 			started = state.Running.StartedAt.Time
 		} else if state.Terminated != nil {
 			started, finished = state.Terminated.StartedAt.Time, state.Terminated.FinishedAt.Time
+		} else if last := c.status.LastTerminationState.Terminated; last != nil {
+			started = last.StartedAt.Time
 		}
 		mark("starting "+c.Name, &c, "Started", started)
+		if c.status.RestartCount > 0 { // the status knows only the latest run
+			mark("earlier runs of "+c.Name+", and the waits after them", &c, "", started)
+		}
 		if c.runsOnce() {
 			mark("running the init container "+c.Name, &c, "", finished)
 		} else if c.init {

@@ -99,11 +99,11 @@ func (e *Explanation) collectFixes(f *Finding) {
 type finding struct {
 	*inquiry
 	*Finding
-	uid types.UID
+	uid, subject types.UID // events know it by the second
 }
 
 func (in *inquiry) examine(obj *object) *Finding {
-	f := finding{in, &Finding{Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}, obj.GetUID()}
+	f := finding{in, &Finding{Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}, obj.GetUID(), subjectOf(obj)}
 	in.examining[f.uid] = true
 	defer delete(in.examining, f.uid)
 	if obj.GetDeletionTimestamp() != nil {
@@ -134,6 +134,14 @@ func (f finding) examineReadiness(obj *object) {
 		examineAs(obj, f.examineIngress)
 	case claims:
 		examineAs(obj, f.examineClaim)
+	case volumes:
+		examineAs(obj, f.examineVolume)
+	case attachments:
+		examineAs(obj, f.examineAttachment)
+	case deviceClaims:
+		examineAs(obj, f.examineDeviceClaim)
+	case horizontalAutoscalers, verticalAutoscalers:
+		f.examineAutoscaler(obj)
 	case nodes:
 		examineAs(obj, f.examineNode)
 	default:
@@ -168,7 +176,7 @@ func (f finding) follow(objects ...*object) (found bool) {
 		found = true
 		if i := slices.IndexFunc(f.WaitsFor, func(known *Finding) bool { return known.gist() == next.gist() }); i < 0 {
 			f.WaitsFor = append(f.WaitsFor, next)
-		} else if f.WaitsFor[i].Name != next.Name {
+		} else if f.WaitsFor[i].Name != next.Name && !slices.Contains(f.WaitsFor[i].Alike, next.Name) {
 			f.WaitsFor[i].Alike = append(f.WaitsFor[i].Alike, next.Name)
 		}
 	}
@@ -209,10 +217,16 @@ var (
 	deployments            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	replicaSets            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 	statefulSets           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	horizontalAutoscalers  = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	verticalAutoscalers    = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}
 	cronJobs               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	jobs                   = schema.GroupKind{Group: "batch", Kind: "Job"}
 	ingresses              = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	deviceClaims           = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaim"}
 	deviceClaimTemplates   = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaimTemplate"}
+	deviceClasses          = schema.GroupKind{Group: "resource.k8s.io", Kind: "DeviceClass"}
+	deviceSlices           = schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceSlice"}
+	attachments            = schema.GroupKind{Group: "storage.k8s.io", Kind: "VolumeAttachment"}
+	csiNodes               = schema.GroupKind{Group: "storage.k8s.io", Kind: "CSINode"}
 	storageClasses         = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 )

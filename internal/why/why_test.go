@@ -26,7 +26,7 @@ var directivePattern = regexp.MustCompile(`(?m)^# (\w+): (.*)$`)
 func brokenCluster(t *testing.T, text []byte) (*pinnace.Cluster, map[string][]string) {
 	path := filepath.Join(t.TempDir(), "case.yaml")
 	check(t, os.WriteFile(path, text, 0o600))
-	cluster := pinnacetest.Start(t, pinnace.Config{SimNodes: 3, Manifests: []string{path}})
+	cluster := pinnacetest.Start(t, pinnace.Config{SimNodes: 3, SimGPUs: []pinnace.SimGPUs{{Model: "H100", Memory: "80Gi", Nodes: []string{"sim-0"}}}, Manifests: []string{path}})
 	check(t, cluster.Advance(t.Context(), time.Minute))
 	directives := map[string][]string{}
 	for _, match := range directivePattern.FindAllStringSubmatch(string(text), -1) {
