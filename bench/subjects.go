@@ -21,15 +21,16 @@ type subject struct {
 	config *rest.Config
 	pids   []int
 	stop   func()
+	wait   func() // until Pinnace has ended
 }
 
 // starter starts a subject in an empty folder, and returns once its API answers. Its stop is set even on an error.
 type starter func(ctx context.Context, dir string) (subject, error)
 
-func pinnaceStarter(program string) starter {
+func pinnaceStarter(program string, flags ...string) starter {
 	return func(ctx context.Context, dir string) (subject, error) {
 		s := subject{stop: func() {}}
-		server := exec.CommandContext(ctx, program, "up", "--dir", dir, "--listen", "127.0.0.1:0", "--runtime", "none", "--log-level", "warn")
+		server := exec.CommandContext(ctx, program, append([]string{"up", "--dir", dir, "--listen", "127.0.0.1:0", "--runtime", "none", "--log-level", "warn"}, flags...)...)
 		server.Stderr = os.Stderr
 		greeting, err := server.StdoutPipe()
 		if err == nil {
@@ -40,6 +41,7 @@ func pinnaceStarter(program string) starter {
 		}
 		s.pids = []int{server.Process.Pid}
 		s.stop = func() { _, _ = server.Process.Kill(), server.Wait() } // the wait reports the kill
+		s.wait = func() { _ = server.Wait() }
 		if _, err := bufio.NewReader(greeting).ReadString('\n'); err != nil {
 			return s, errors.New("pinnace did not start")
 		}

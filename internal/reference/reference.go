@@ -31,6 +31,8 @@ type Programs struct {
 	Bin string // the folder with etcd, kube-apiserver, kube-controller-manager and kube-scheduler
 	Dir string // an empty folder for their data and logs
 
+	EtcdURL string // set by StartAPI
+
 	running []*exec.Cmd
 }
 
@@ -87,6 +89,7 @@ func (p *Programs) StartAPI(ctx context.Context, flags ...string) (*rest.Config,
 		return nil, err
 	}
 	etcd := "http://127.0.0.1:" + ports[0]
+	p.EtcdURL = etcd
 	config := &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: rand.Text(), QPS: -1}
 	config.CAFile = p.file("apiserver.crt")
 	err = errors.Join(
