@@ -60,7 +60,7 @@ test-reference: build bin/kubectl $(RUNC)
 
 lint: bin/golangci-lint
 	set -e; for module in . examples/operator tools/schemagen tools/typecheck tools/kubectl tools/kubectl-1.32; do \
-	  (cd $$module && go vet ./... && golangci-lint run ./...); done
+	  (cd $$module && golangci-lint run ./...); done
 
 # A build for each platform would compile all the k8s.io modules again.
 PLATFORMS := darwin/arm64,linux/arm64,windows/amd64

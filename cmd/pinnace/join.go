@@ -40,7 +40,7 @@ func joinCommand() *cobra.Command {
 		RunE:    inDir(f.run),
 	}
 	flags := cmd.Flags()
-	f.processFlags.register(flags)
+	f.register(flags)
 	flags.StringVar(&f.invitation.Token, tokenFlag, "", "the bootstrap `token`")
 	flags.StringSliceVar(&f.invitation.Pins, "ca-hash", nil, "the `sha256:HEX` of the public key of the cluster's certificate authority")
 	flags.StringVar(&f.config.Runtime, "runtime", cluster.RuntimeAuto, "what runs the pods: auto or oci for the built-in runtime, or cri for containerd")

@@ -13,10 +13,10 @@ func (r *Report) WriteText(w io.Writer) error {
 	var out strings.Builder
 	for _, f := range r.Findings {
 		fmt.Fprintf(&out, "%-9s %s [%s]\n          %s\n          Fix: %s\n\n",
-			strings.ToUpper(string(f.Severity)), oneLine(f.Place.String()), f.Rule, oneLine(f.Message), oneLine(f.Fix))
+			strings.ToUpper(string(f.Severity)), oneLine(f.String()), f.Rule, oneLine(f.Message), oneLine(f.Fix))
 	}
 	for _, gap := range r.Unchecked {
-		fmt.Fprintf(&out, "UNCHECKED %s\n          %s\n\n", oneLine(gap.Place.String()), oneLine(gap.Reason))
+		fmt.Fprintf(&out, "UNCHECKED %s\n          %s\n\n", oneLine(gap.String()), oneLine(gap.Reason))
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(&out, "Note: %s\n", oneLine(note))
