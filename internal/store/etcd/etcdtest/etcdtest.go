@@ -17,7 +17,8 @@ import (
 // ProgramVariable names an etcd program. Without it, the one of etcd's Go module is built.
 const ProgramVariable = "PINNACE_TEST_ETCD_PROGRAM"
 
-var program = sync.OnceValues(func() (string, error) {
+// Program returns the path of an etcd program.
+var Program = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv(ProgramVariable); path != "" {
 		return path, nil
 	}
@@ -98,7 +99,7 @@ func URLs(members []*Member) []string {
 // Start starts a member again, with the data that it has.
 func (m *Member) Start() {
 	m.t.Helper()
-	path, err := program()
+	path, err := Program()
 	if err != nil {
 		m.t.Fatal(err)
 	}
