@@ -109,6 +109,7 @@ func (u *upgrade) runPhase(ctx context.Context, p phase) error {
 	case u.DryRun && !p.readOnly:
 		say("would " + p.does)
 	default:
+		say("about to " + p.does)
 		if err := p.run(u, ctx, say); err != nil || u.DryRun {
 			return err
 		}
