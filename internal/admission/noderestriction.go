@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/auth/node"
 	"github.com/pinnace-k8s/pinnace/internal/auth/pki"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/membership"
 )
 
 // nodeWrite is a write by a node's agent, which may change only what is its own.
@@ -99,6 +100,8 @@ func (w nodeWrite) checkNode(ctx context.Context) error {
 		return fmt.Errorf("node %q is not allowed to modify taints", w.node)
 	case updates && !apiequality.Semantic.DeepEqual(written.OwnerReferences, old.OwnerReferences):
 		return fmt.Errorf("node %q is not allowed to modify ownerReferences", w.node)
+	case !inProcess(ctx) && membership.Address(old).IsValid() && !membership.Address(written).IsValid(): // Its certificates would outlive its removal.
+		return fmt.Errorf("node %q is not allowed to remove the annotation %s", w.node, membership.AddressAnnotation)
 	case reserved != "" && updates:
 		return fmt.Errorf("is not allowed to modify labels: %s", reserved)
 	case reserved != "":

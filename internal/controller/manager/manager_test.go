@@ -28,7 +28,7 @@ func TestSelection(t *testing.T) {
 
 func TestBadSelection(t *testing.T) {
 	for entry, want := range map[string]string{
-		"deploy":                `"deploy" is not a controller; choose from certificatesigningrequest-approving-controller,`,
+		"deploy":                `"deploy" is not a controller; choose from bootstrap-signer-controller, certificatesigningrequest-approving-controller,`,
 		"-deploy":               `"deploy" is not a controller`,
 		"service-lb-controller": `Pinnace does not have Kubernetes' "service-lb-controller"`,
 	} {
