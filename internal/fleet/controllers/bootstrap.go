@@ -75,7 +75,25 @@ func (p *pass) keepBootstrapData(config *bootstrapv1.KubeadmConfig, t *translati
 	if err != nil {
 		return obstacle{}, err
 	}
-	return obstacle{}, p.keepToken(data.Args.Value("token"), m)
+	token, err := bootstraptoken.Parse(data.Args.Value("token"))
+	if err == nil {
+		err = p.keepToken(token, m)
+	}
+	if err != nil || config.Status.DataSecretName != "" {
+		return obstacle{}, err
+	}
+	return p.awaitSignature(token)
+}
+
+// awaitSignature keeps a machine from starting before it can recognize its cluster. A simulated one publishes nothing to sign.
+func (p *pass) awaitSignature(token bootstraptoken.Token) (obstacle, error) {
+	const lookAgain = 200 * time.Millisecond
+	info, err := client.ConfigMaps.On(p.workload).GetLatest(p.remote, metav1.NamespacePublic, bootstraptoken.ClusterInfo)
+	if err != nil || token.Signed(info.Data) {
+		return obstacle{}, controller.IgnoreNotFound(err)
+	}
+	p.wakeAt = controller.Earliest(p.wakeAt, p.Clock.Now().Add(lookAgain))
+	return obstacle{clusterv1.NotReadyReason, "Waiting for the bootstrap-signer-controller to sign cluster-info"}, nil
 }
 
 func (p *pass) createBootstrapData(config *bootstrapv1.KubeadmConfig, t *translation, m *clusterv1.Machine) (*corev1.Secret, error) {
@@ -155,11 +173,7 @@ func (p *pass) addWorkerData(data *boot.Data, _ *clusterv1.Machine) error {
 	return nil
 }
 
-func (p *pass) keepToken(text string, m *clusterv1.Machine) error {
-	token, err := bootstraptoken.Parse(text)
-	if err != nil {
-		return err
-	}
+func (p *pass) keepToken(token bootstraptoken.Token, m *clusterv1.Machine) error {
 	wanted := bootstraptoken.Grant{
 		Token: token, Description: "For the Machine " + m.Name, Expires: time.Now().Add(tokenLife),
 		Authenticates: true, Signs: true, Groups: []string{bootstraptoken.NodeGroup},

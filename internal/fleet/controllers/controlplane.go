@@ -41,6 +41,9 @@ func (p *pass) syncControlPlane(cp *controlPlane) error {
 	if err := p.hold(cp, controlplanev1.KubeadmControlPlaneFinalizer); err != nil {
 		return err
 	}
+	if p.workload != nil {
+		cp.Status.Initialization.ControlPlaneInitialized = new(true)
+	}
 	p.reportUnhonoured(cp, p.translate(cp.Spec.KubeadmConfigSpec, true).unhonoured)
 	if !valueOf(p.cluster.Status.Initialization.InfrastructureProvisioned) || !p.cluster.Spec.ControlPlaneEndpoint.IsValid() {
 		return nil

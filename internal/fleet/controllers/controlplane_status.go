@@ -16,9 +16,6 @@ func (p *pass) describeControlPlane(cp *controlPlane) error {
 	status.Replicas, status.ReadyReplicas, status.AvailableReplicas, status.UpToDateReplicas, status.Versions = &t.replicas, &t.ready, &t.available, &t.upToDate, t.versions
 	status.Selector = labels.Set{clusterv1.ClusterNameLabel: p.key.Name}.String() + "," + clusterv1.MachineControlPlaneLabel
 	status.ObservedGeneration = cp.Generation
-	if p.workload != nil {
-		status.Initialization.ControlPlaneInitialized = new(true)
-	}
 	initialized := valueOf(status.Initialization.ControlPlaneInitialized)
 	if running := count(where(machines, provisioned)).versions; initialized && len(running) > 0 {
 		status.Version = running[0].Version

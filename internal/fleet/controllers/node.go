@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -66,6 +67,11 @@ func (p *pass) followNode(m *clusterv1.Machine) error {
 		return nil
 	}
 	m.Status.NodeRef.Name, m.Status.NodeInfo = node.Name, new(node.Status.NodeInfo)
+	if running := minorOf(node.Status.NodeInfo.KubeletVersion); running != "" && m.Spec.Version != "" && running != minorOf(m.Spec.Version) {
+		p.reportUnhonoured(m, []string{"version, since the node runs " + running})
+	} else {
+		meta.RemoveStatusCondition(&m.Status.Conditions, honouredCondition)
+	}
 	return p.labelNode(node, m)
 }
 
