@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-race test-endurance test-reference lint cross bench bench-etcd clean
+.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-endurance test-reference lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -44,6 +44,10 @@ test-race:
 test-failover: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_FAILOVER=1 CI=true $(TEST) -count=1 -run TestFailover ./test
 
+# A local cluster of three servers and two workers is upgraded under a visitor, and loses a worker. It needs root.
+test-fleet: build bin/kubectl $(RUNC)
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_FLEET=1 CI=true $(TEST) -count=1 -run TestFleetUpgrade ./test
+
 # A full node, then ENDURANCE pod starts and stops with kills of the server between them. It needs root.
 ENDURANCE := 1000
 test-endurance: build bin/kubectl $(RUNC)
@@ -69,7 +73,7 @@ cross: bin/typecheck
 
 bench: build $(RUNC)
 	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
-	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench CreateToReady -benchtime 1x ./bench
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench 'CreateToReady|Fleet' -benchtime 1x ./bench
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace go test -run '^$$' -bench Check10000Manifests -benchtime 3x ./bench
 
 bench-etcd: build
