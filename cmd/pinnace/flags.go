@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // upFlags are the flags of up. Most write straight into the cluster's config.
@@ -47,7 +49,7 @@ func (f *upFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.Controllers, "controllers", []string{"*"}, "controllers to run: * for all, NAME to add one, -NAME to leave one out")
 	addControllerFlags(flags, &f.ControllerOptions)
 	flags.StringVar(&f.SchedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration `file` with the scheduler's profiles")
-	flags.StringVar(&f.Release.Version, "kubernetes-version", "1.32", "the Kubernetes version to serve")
+	flags.StringVar(&f.Release.Version, "kubernetes-version", "", "the Kubernetes `version` to serve, of "+strings.Join(slices.Sorted(slices.Values(release.Versions())), ", ")+" (default: that of the data, or 1.32)")
 	flags.StringSliceVar(&f.featureGates, "feature-gates", nil, "gates to set, such as A=true,B=false")
 	flags.StringSliceVar(&f.runtimeConfig, "runtime-config", nil, "APIs to turn on or off, such as resource.k8s.io/v1alpha3=false")
 	flags.BoolVar(&f.Release.UpstreamDefaults, "upstream-defaults", false, "turn off the gates and APIs that only Pinnace turns on")
