@@ -39,7 +39,8 @@ func runMachineScripts(t *testing.T, dir string) {
 				params, hosts := nodeParams(t, script, nil), newLAN(t)
 				maps.Copy(params.Cmds, map[string]func(*testscript.TestScript, bool, []string){
 					"host": hosts.add, "on": hosts.run, "at": hosts.within(params.Cmds), "plug": hosts.plug, "readdress": readdress,
-					"etcd": etcdCommand(t), "reach": reach, "power-off": powerOff, "reissue": reissue, "issued-by-cluster": issuedByCluster,
+					"etcd": etcdCommand(t), "reach": reach, "tunnel-admits-only": hosts.tunnelAdmitsOnly,
+					"power-off": powerOff, "reissue": reissue, "issued-by-cluster": issuedByCluster,
 				})
 				testscript.Run(t, params)
 			})
