@@ -99,8 +99,10 @@ func storedKind(kind *kinds.Kind) schema.GroupVersionKind {
 	return kind.GroupVersionKind()
 }
 
-func lostRace(err error) bool {
-	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrAllocated) || errors.Is(err, store.ErrOvertaken)
+func lostRace(err error) bool { return isTaken(err) || errors.Is(err, store.ErrOvertaken) }
+
+func isTaken(err error) bool {
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrAllocated)
 }
 
 func storeError(err error) error {
@@ -128,9 +130,13 @@ func storeError(err error) error {
 
 // untilWon repeats an attempt for as long as other writes get in first.
 func untilWon[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	return repeatWhile(ctx, lostRace, attempt)
+}
+
+func repeatWhile[T any](ctx context.Context, lost func(error) bool, attempt func() (T, error)) (T, error) {
 	for {
 		result, err := attempt()
-		if !lostRace(err) {
+		if !lost(err) {
 			return result, err
 		}
 		if ctx.Err() != nil {

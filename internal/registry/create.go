@@ -19,6 +19,14 @@ const generatedNameTries = 8
 
 // Create stores a new object of a kind that is not transient. It takes obj over, and returns a shared object.
 func (r *Registry) Create(ctx context.Context, w Write, obj object.Object) (object.Object, error) {
+	if !r.store.Shared() {
+		return r.create(ctx, w, obj)
+	}
+	// Defaults and Prepare change the object in place, so only a start from what was sent gives the same result.
+	return untilWon(ctx, func() (object.Object, error) { return r.create(ctx, w, object.Copy(obj)) })
+}
+
+func (r *Registry) create(ctx context.Context, w Write, obj object.Object) (object.Object, error) {
 	if err := placeIn(w.Namespace, obj); err != nil {
 		return nil, err
 	}
@@ -33,9 +41,9 @@ func (r *Registry) Create(ctx context.Context, w Write, obj object.Object) (obje
 	}
 	generated := obj.GetName() == "" && obj.GetGenerateName() != ""
 	tries := 0
-	return untilWon(ctx, func() (object.Object, error) {
+	return repeatWhile(ctx, isTaken, func() (object.Object, error) {
 		candidate := obj
-		if generated || w.Kind.Allocate != nil || r.store.Shared() {
+		if generated || w.Kind.Allocate != nil {
 			candidate = object.Copy(obj)
 		}
 		if generated {
