@@ -16,9 +16,9 @@ linters:
       # Errors that users match on keep Kubernetes' capitals and full stops.
       - linters: [staticcheck]
         text: ST1005
-      # Pinnace serves the types and fields that k8s.io/api has deprecated.
+      # Pinnace serves the types and fields that k8s.io/api and Cluster API have deprecated.
       - linters: [staticcheck]
-        text: 'SA1019: \(?k8s\.io/api/'
+        text: 'SA1019: \(?(k8s\.io|sigs\.k8s\.io/cluster-api)/api/'
   settings:
     nolintlint:
       require-explanation: true

@@ -94,7 +94,7 @@ func (p *pass) authority() (*pki.Authority, error) {
 func (p *pass) keepKubeconfig(cp *controlPlane) error {
 	name := p.key.Name + kubeconfigSuffix
 	existing, err := p.secret(name)
-	if err != nil || existing != nil && !(metav1.IsControlledBy(existing, cp) && p.needsRenewal(existing.Data[secretValue])) {
+	if err != nil || existing != nil && (!metav1.IsControlledBy(existing, cp) || !p.needsRenewal(existing.Data[secretValue])) {
 		return err
 	}
 	kubeconfig, err := p.issueKubeconfig()
