@@ -6,6 +6,9 @@
 // If REFERENCE_BIN names a folder with etcd and kube-apiserver, the answers come from those and not from the
 // recordings. With -record as well, each NAME.yaml rewrites NAME.json.gz and every NAME-*.json.gz;
 // -run /NAME narrows both to one set.
+//
+// Those recordings are of the default version. For each other, testdata/versions holds the answers that differ, and
+// those about what it adds. With its programs in REFERENCE_BIN, -run OtherVersions -record rewrites them.
 package parity
 
 import (
@@ -20,9 +23,10 @@ import (
 )
 
 const (
-	recordingSuffix  = ".json.gz"
-	differencesShown = 20
+	recordingSuffix = ".json.gz"
 )
+
+var differencesShown = flag.Int("differences", 20, "how many differences of a set to show")
 
 var record = flag.Bool("record", false, "rewrite the recordings from the YAML beside them; needs REFERENCE_BIN")
 
@@ -56,7 +60,7 @@ func compare(t *testing.T, set *recording, pinnace *server) {
 		if text(got) == text(c.Want) {
 			continue
 		}
-		if differences++; differences <= differencesShown {
+		if differences++; differences <= *differencesShown {
 			t.Errorf("%s\n  want %.600s\n  got  %.600s", set.title(c), text(c.Want.without(got)), text(got.without(c.Want)))
 		}
 	}

@@ -42,7 +42,7 @@ func rewriteRecordings(t *testing.T, referenceBin string) {
 			reference := connect(t, startReference(t, referenceBin))
 			set := plan(reference, readObjects(t, source), probes)
 			set.fillFrom(t, reference)
-			set.write(t, file)
+			writePacked(t, file, set)
 		})
 	}
 }
@@ -81,13 +81,7 @@ func readObjects(t *testing.T, file string) []document {
 // plan lists the questions to ask about some objects. One that has "createOnly: true" is never stored.
 func plan(reference *server, objects []document, probes []any) *recording {
 	set := &recording{Objects: objects}
-	groupVersions := []string{"v1"}
-	for _, group := range members(reference.get("/apis"), "groups") {
-		for _, version := range members(group, "versions") {
-			groupVersions = append(groupVersions, version["groupVersion"].(string))
-		}
-	}
-	for _, groupVersion := range groupVersions {
+	for _, groupVersion := range reference.groupVersions() {
 		for _, resource := range members(reference.get(groupVersionPath(groupVersion)), "resources") {
 			set.Cases = append(set.Cases, &request{Verb: "discover", Path: []any{groupVersion, resource["name"]}})
 		}

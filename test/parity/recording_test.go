@@ -27,7 +27,7 @@ type recording struct {
 
 // request is one question and the answer that Kubernetes gave.
 type request struct {
-	Verb   string `json:"verb"`             // discover, table, create or update
+	Verb   string `json:"verb"`             // discover, table, create or update; resources, schemas or defaults
 	Object *int   `json:"object,omitempty"` // an index into Objects
 	Path   []any  `json:"path"`             // keys and indexes; for discover, the group version and the resource
 	Value  any    `json:"value"`
@@ -37,8 +37,13 @@ type request struct {
 // answer is the part of a response that is compared.
 type answer map[string]any
 
-// without leaves out the fields that two accepted creates agree on, so that a difference is easy to see.
+// without leaves out what two answers agree on, so that a difference is easy to see.
 func (a answer) without(other answer) answer {
+	if a["code"] == nil || text(a["set"]) == text(other["set"]) {
+		mine := maps.Clone(a)
+		maps.DeleteFunc(mine, func(key string, value any) bool { return text(value) == text(other[key]) })
+		return mine
+	}
 	mine, accepted := a["set"].(document)
 	theirs, alsoAccepted := other["set"].(document)
 	if !accepted || !alsoAccepted {
@@ -69,25 +74,28 @@ func (r *recording) title(c *request) string {
 }
 
 func readRecording(t *testing.T, file string) *recording {
+	set := &recording{}
+	if readPacked(t, file, set); len(set.Cases) == 0 {
+		t.Fatalf("%s holds no cases", file)
+	}
+	return set
+}
+
+func readPacked(t *testing.T, file string, into any) {
 	packed, err := os.ReadFile(file)
 	check(t, err)
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	check(t, err)
 	data, err := io.ReadAll(reader)
 	check(t, err)
-	set := &recording{}
-	check(t, utiljson.Unmarshal(data, set))
-	if len(set.Cases) == 0 {
-		t.Fatalf("%s holds no cases", file)
-	}
-	return set
+	check(t, utiljson.Unmarshal(data, into))
 }
 
-func (r *recording) write(t *testing.T, file string) {
+func writePacked(t *testing.T, file string, content any) {
 	var packed bytes.Buffer
 	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	check(t, err)
-	_, err = io.WriteString(writer, text(r))
+	_, err = io.WriteString(writer, text(content))
 	check(t, err)
 	check(t, writer.Close())
 	check(t, os.WriteFile(file, packed.Bytes(), 0o644))

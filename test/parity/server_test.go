@@ -19,8 +19,10 @@ import (
 
 const (
 	namespace = "parity"
-	plainJSON = "application/json"
-	tableJSON = "application/json;as=Table;g=meta.k8s.io;v=v1"
+	// subresourceMark is the annotation of an object whose updates go to a subresource.
+	subresourceMark = "parity.test/subresource"
+	plainJSON       = "application/json"
+	tableJSON       = "application/json;as=Table;g=meta.k8s.io;v=v1"
 )
 
 // server puts a recording's questions to one API server.
@@ -29,6 +31,9 @@ type server struct {
 	host        string
 	client      *http.Client
 	collections map[string]string // by apiVersion and kind
+
+	comparesWarnings bool
+	warnings         []string // of the last call
 }
 
 func connect(t *testing.T, config *rest.Config) *server {
@@ -59,6 +64,7 @@ func (s *server) call(method, path, accept string, body any) (int, document) {
 		return 0, document{"reason": err.Error()}
 	}
 	defer response.Body.Close()
+	s.warnings = response.Header.Values("Warning")
 	data, err := io.ReadAll(response.Body)
 	check(s.t, err)
 	var decoded document
@@ -122,7 +128,7 @@ func (s *server) answers(set *recording) iter.Seq2[*request, answer] {
 		created := map[int]bool{}
 		for _, updates := range []bool{false, true} {
 			for _, c := range set.Cases {
-				if (c.Verb == "update") == updates && !yield(c, s.ask(set, c, created)) {
+				if (c.Verb == "update") == updates && !yield(c, s.withWarnings(c, s.ask(set, c, created))) {
 					return
 				}
 			}
@@ -130,14 +136,31 @@ func (s *server) answers(set *recording) iter.Seq2[*request, answer] {
 	}
 }
 
+// withWarnings adds those of an accepted request, but for the ones in which Pinnace speaks of itself.
+func (s *server) withWarnings(c *request, got answer) answer {
+	warnings := slices.DeleteFunc(s.warnings, func(text string) bool { return strings.Contains(text, "Pinnace") })
+	if s.comparesWarnings && c.Object != nil && got["causes"] == nil && len(warnings) > 0 {
+		got["warnings"] = slices.Sorted(slices.Values(warnings))
+	}
+	return got
+}
+
 func named(name string) document { return document{"metadata": document{"name": name}} }
 
 func (s *server) ask(set *recording, c *request, created map[int]bool) answer {
-	if c.Verb == "discover" {
+	switch c.Verb {
+	case "discover":
 		return s.discover(c.Path[0].(string), c.Path[1].(string))
+	case "resources":
+		return s.resources()
+	case "schemas":
+		return s.schemas(c.Path[0].(string))
+	case "defaults":
+		return s.defaults(c.Path[0].(string))
 	}
 	base := set.Objects[*c.Object]
-	url := s.collection(base)
+	url, meta := s.collection(base), unstructured.Unstructured{Object: base}
+	subresource := meta.GetAnnotations()[subresourceMark]
 	switch {
 	case url == "":
 		return answer{"failed": "the kind is not served"}
@@ -150,8 +173,11 @@ func (s *server) ask(set *recording, c *request, created map[int]bool) answer {
 		if code, got := s.call(http.MethodPost, url, plainJSON, base); code != http.StatusCreated {
 			return answer{"failed": got["message"]}
 		}
+		if status := base["status"]; subresource != "" && status != nil {
+			s.call(http.MethodPatch, url+"/"+meta.GetName()+"/status", plainJSON, []any{document{"op": "add", "path": "/status", "value": status}})
+		}
 	}
-	return s.update(url+"/"+(&unstructured.Unstructured{Object: base}).GetName(), c.Path, c.Value)
+	return s.update(url+"/"+meta.GetName(), subresource, base, c)
 }
 
 func (s *server) discover(groupVersion, name string) answer {
@@ -188,8 +214,8 @@ func (s *server) create(url string, sent document) answer {
 	return answer{"code": code, "set": setByServer(sent, got)}
 }
 
-func (s *server) update(url string, path []any, value any) answer {
-	pointer := ""
+func (s *server) update(url, subresource string, base document, c *request) answer {
+	pointer, path, value := "", c.Path, c.Value
 	for _, step := range path {
 		pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(fmt.Sprint(step))
 	}
@@ -197,11 +223,15 @@ func (s *server) update(url string, path []any, value any) answer {
 	if value == dropped {
 		edit = document{"op": "remove", "path": pointer}
 	}
-	code, got := s.call(http.MethodPatch, url+"?dryRun=All", plainJSON, []any{edit})
+	code, got := s.call(http.MethodPatch, strings.TrimSuffix(url+"/"+subresource, "/")+"?dryRun=All", plainJSON, []any{edit})
 	if code != http.StatusOK {
 		return refusal(code, got)
 	}
-	return answer{"code": code, "generation": got["metadata"].(document)["generation"]}
+	accepted := answer{"code": code, "generation": got["metadata"].(document)["generation"]}
+	if subresource != "" {
+		accepted["set"] = setByServer(base, got)
+	}
+	return accepted
 }
 
 func refusal(code int, status document) answer {
