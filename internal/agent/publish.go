@@ -15,9 +15,14 @@ func (w *worker) status() (status corev1.PodStatus, changed bool) {
 	if w.gone {
 		return status, false
 	}
-	node := lifecycle.Node{IP: w.node.ip, Runtime: w.node.runtime.Name(), ShowResources: w.node.agent.Release.Enabled("InPlacePodVerticalScaling")}
+	r := w.node.agent.Release
+	node := lifecycle.Node{
+		IP: w.node.ip, Runtime: w.node.runtime.Name(), ShowResources: r.Enabled("InPlacePodVerticalScaling"),
+		ShowAllocated:  r.Enabled("InPlacePodVerticalScaling") && r.Minor() != 32, // which alone has it behind another gate
+		ShowGeneration: r.Enabled("PodObservedGenerationTracking"),
+	}
 	status = w.state.Status(withResources(w.pod, w.granted), node, w.now())
-	status.Resize = w.resizing
+	w.resizing.show(r, &status, w.now())
 	return status, !equality.Semantic.DeepEqual(&status, &w.pod.Status)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,7 +15,11 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
-type resizeStatus = corev1.PodResizeStatus
+// resizeStatus says why a resize is not done yet. The zero value means that none is under way.
+type resizeStatus struct {
+	stage   corev1.PodResizeStatus
+	message string
+}
 
 // allocation holds the resources that the node has granted to each container. During a resize the spec is ahead of it.
 type allocation map[string]corev1.ResourceRequirements
@@ -89,21 +94,22 @@ func PodLimits(pod *corev1.Pod) runtime.Resources {
 // resize grants what the spec asks for if there is room, and returns the pod with what is in force.
 func (w *worker) resize(ctx context.Context) (*corev1.Pod, error) {
 	asked := resourcesAskedFor(w.pod)
-	if w.resizing = ""; equality.Semantic.DeepEqual(asked, w.granted) {
+	if w.resizing = (resizeStatus{}); equality.Semantic.DeepEqual(asked, w.granted) {
 		return w.pod, nil
 	}
 	before := withResources(w.pod, w.granted)
 	if w.state.Ending() {
 		return before, nil
 	}
-	if w.resizing = w.node.reclaim(w, w.nodeObject); w.resizing != corev1.PodResizeStatusInProgress {
+	if w.resizing = w.node.reclaim(w, w.nodeObject); w.resizing.stage != corev1.PodResizeStatusInProgress {
 		return before, nil
 	}
 	if err := w.applyResize(ctx, before); err != nil {
 		w.announce(lifecycle.Member{}, warning("ResizeError", "%v", err))
+		w.resizing.message = err.Error()
 		return before, err
 	}
-	w.granted, w.resizing, w.stale = asked, "", true
+	w.granted, w.resizing, w.stale = asked, resizeStatus{}, true
 	return w.pod, nil
 }
 
@@ -112,16 +118,20 @@ func (n *node) reclaim(w *worker, node *corev1.Node) resizeStatus {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	wanted := claimOf(w.pod)
-	if shortage(wanted, node, nil, w.uid) != nil || !n.resizable(w.pod) {
-		return corev1.PodResizeStatusInfeasible
+	if lack := shortage(wanted, node, nil, w.uid); lack != nil {
+		message := strings.NewReplacer("enough resource", "enough capacity", " used: 0,", "").Replace(lack.Message)
+		return resizeStatus{corev1.PodResizeStatusInfeasible, message}
 	}
-	if shortage(wanted, node, n.claims, w.uid) != nil {
+	if !n.resizable(w.pod) {
+		return resizeStatus{corev1.PodResizeStatusInfeasible, "The pod has exclusive CPUs or memory, which cannot be resized: replace it"}
+	}
+	if lack := shortage(wanted, node, n.claims, w.uid); lack != nil {
 		n.deferred[w] = struct{}{}
-		return corev1.PodResizeStatusDeferred
+		return resizeStatus{corev1.PodResizeStatusDeferred, lack.Message}
 	}
 	n.claims[w.uid] = wanted
 	n.wakeDeferred()
-	return corev1.PodResizeStatusInProgress
+	return resizeStatus{stage: corev1.PodResizeStatusInProgress}
 }
 
 // wakeDeferred needs the lock.

@@ -24,6 +24,8 @@ type reporter struct {
 	pods   client.Typed[*corev1.Pod]
 	clock  clock.PassiveClock
 	writes *queue.Queue[types.UID]
+	// tracksGenerations makes a condition say which generation of the pod it is about.
+	tracksGenerations bool
 
 	mu     sync.Mutex
 	latest map[types.UID]*report
@@ -38,6 +40,7 @@ type report struct {
 
 func newReporter(config Config) *reporter {
 	r := &reporter{pods: client.Pods.On(config.Client), clock: config.Clock, latest: map[types.UID]*report{}}
+	r.tracksGenerations = config.Release.Enabled("PodObservedGenerationTracking")
 	r.writes = queue.New(config.Queues, "scheduler conditions", reportWorkers, r.write)
 	return r
 }
@@ -65,6 +68,9 @@ func (r *reporter) write(ctx context.Context, uid types.UID) error {
 		news.events.Warning(events.About(client.Pods.Resource, news.pod), "FailedScheduling", "%s", note)
 	}
 	condition := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: news.reason, Message: news.message}
+	if r.tracksGenerations {
+		condition.ObservedGeneration = news.pod.Generation
+	}
 	err := changeStatus(ctx, r.pods, news.pod, func(pod *corev1.Pod) bool {
 		moved := pod.Status.NominatedNodeName != news.nominated
 		pod.Status.NominatedNodeName = news.nominated

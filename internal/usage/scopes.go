@@ -4,22 +4,42 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// InScope reports whether an object is in all of a quota's scopes. Only pods are in any.
+// InScope reports whether an object is in all of a quota's scopes. Only pods and volume claims are in any.
 func InScope(quota *corev1.ResourceQuota, obj client.Object) bool {
-	pod, isPod := obj.(*corev1.Pod)
+	misses := func(term corev1.ScopedResourceSelectorRequirement) bool {
+		switch obj := obj.(type) {
+		case *corev1.Pod:
+			return !meets(obj, term)
+		case *corev1.PersistentVolumeClaim:
+			return !claimMeets(obj, term)
+		}
+		return true
+	}
 	for _, scope := range quota.Spec.Scopes {
-		if !isPod || !meets(pod, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists}) {
+		if misses(corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists}) {
 			return false
 		}
 	}
 	selector := quota.Spec.ScopeSelector
-	return selector == nil || !slices.ContainsFunc(selector.MatchExpressions, func(term corev1.ScopedResourceSelectorRequirement) bool {
-		return !isPod || !meets(pod, term)
-	})
+	return selector == nil || !slices.ContainsFunc(selector.MatchExpressions, misses)
+}
+
+// claimMeets counts a claim under the attributes class that it asks for, the one it has, and the one it is moving to.
+func claimMeets(claim *corev1.PersistentVolumeClaim, term corev1.ScopedResourceSelectorRequirement) bool {
+	classes := slices.DeleteFunc([]string{
+		ptr.Deref(claim.Spec.VolumeAttributesClassName, ""), ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, ""),
+		ptr.Deref(claim.Status.ModifyVolumeStatus, corev1.ModifyVolumeStatus{}).TargetVolumeAttributesClassName,
+	}, func(class string) bool { return class == "" })
+	if len(classes) == 0 {
+		classes = []string{""}
+	}
+	return term.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass &&
+		slices.ContainsFunc(classes, func(class string) bool { return selectsClass(term, class) })
 }
 
 func meets(pod *corev1.Pod, term corev1.ScopedResourceSelectorRequirement) bool {

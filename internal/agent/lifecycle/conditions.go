@@ -19,7 +19,7 @@ func (r reporter) conditions(phase corev1.PodPhase) []corev1.PodCondition {
 		condition(corev1.PodScheduled, true, "", ""),
 	}
 	for i := range own {
-		own[i].LastTransitionTime = stamp(r.now)
+		own[i].LastTransitionTime, own[i].ObservedGeneration = stamp(r.now), r.generation()
 	}
 	var others []corev1.PodCondition
 	for _, old := range r.pod.Status.Conditions {

@@ -20,6 +20,10 @@ type Node struct {
 	Runtime string // the scheme of container IDs
 	// ShowResources reports each container's resources, as in-place resize requires.
 	ShowResources bool
+	// ShowAllocated also reports their requests as allocatedResources.
+	ShowAllocated bool
+	// ShowGeneration reports the generation that the status is about. A pod that has one keeps it up to date anyway.
+	ShowGeneration bool
 }
 
 // Status returns the pod's status with the node's part brought up to date. It shares memory with the pod.
@@ -28,7 +32,7 @@ func (s *State) Status(pod *corev1.Pod, node Node, now time.Time) corev1.PodStat
 	status := pod.Status
 	status.Phase = r.phase()
 	status.StartTime = ptr.To(stamp(s.acceptedAt))
-	status.NominatedNodeName = ""
+	status.NominatedNodeName, status.ObservedGeneration = "", r.generation()
 	if !Terminal(pod) {
 		status.Reason, status.Message = "", ""
 	}
@@ -82,6 +86,13 @@ type reporter struct {
 // stamp drops what the API would drop, so that a status compares equal to its stored form.
 func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
 
+func (r reporter) generation() int64 {
+	if r.node.ShowGeneration || r.pod.Status.ObservedGeneration != 0 {
+		return r.pod.Generation
+	}
+	return 0
+}
+
 func (r reporter) over() bool { return r.ending.final && r.Stopped() }
 
 func (r reporter) phase() corev1.PodPhase {
@@ -120,6 +131,9 @@ func (r reporter) containerStatus(m Member) corev1.ContainerStatus {
 	}
 	if r.node.ShowResources && (m.Role == Main && c.current != nil || m.Role == Sidecar && c.running()) {
 		status.Resources = &corev1.ResourceRequirements{Requests: m.Resources.Requests, Limits: m.Resources.Limits}
+	}
+	if r.node.ShowAllocated && m.Role != Ephemeral {
+		status.AllocatedResources = m.Resources.Requests
 	}
 	status.State, status.LastTerminationState = r.stateOf(c.current), r.stateOf(c.previous)
 	if waiting := r.waiting(m, c); waiting != nil {

@@ -13,7 +13,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
@@ -24,10 +23,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/events"
 )
 
-const (
-	perSlice    = 100
-	preferClose = "PreferClose"
-)
+const perSlice = 100
 
 // Definition is the EndpointSlice controller.
 var Definition = controller.Definition{
@@ -81,7 +77,7 @@ func (r *reconciler) sync(ctx context.Context, service *corev1.Service) (time.Ti
 	if err != nil {
 		return time.Time{}, err
 	}
-	groups := groupsFor(service, pods, func(name string) *corev1.Node {
+	groups := groupsFor(r.asUnderstood(service), pods, func(name string) *corev1.Node {
 		node, _ := client.Nodes.On(r.env.Client).Get(ctx, "", name) // nil if there is none
 		return node
 	})
@@ -94,6 +90,17 @@ func (r *reconciler) sync(ctx context.Context, service *corev1.Service) (time.Ti
 			"Error updating Endpoint Slices for Service %s/%s: %v", service.Namespace, service.Name, err)
 	}
 	return time.Time{}, err
+}
+
+// asUnderstood leaves out a distribution that was stored under a later version.
+func (r *reconciler) asUnderstood(service *corev1.Service) *corev1.Service {
+	distribution := service.Spec.TrafficDistribution
+	if distribution == nil || *distribution == corev1.ServiceTrafficDistributionPreferClose || r.env.Release.Enabled("PreferSameTrafficDistribution") {
+		return service
+	}
+	plain := *service
+	plain.Spec.TrafficDistribution = nil
+	return &plain
 }
 
 func groupsFor(service *corev1.Service, pods []*corev1.Pod, nodeNamed func(string) *corev1.Node) slicing.Groups {
@@ -125,8 +132,23 @@ func endpointFor(service *corev1.Service, pod *corev1.Pod, ip string, node *core
 	if node != nil {
 		endpoint.Zone = controller.Optional(node.Labels[corev1.LabelTopologyZone])
 	}
-	if ready && endpoint.Zone != nil && ptr.Deref(service.Spec.TrafficDistribution, "") == preferClose && !wantsAutomaticHints(service) {
-		endpoint.Hints = &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: *endpoint.Zone}}}
+	if ready && service.Spec.TrafficDistribution != nil && !wantsAutomaticHints(service) {
+		endpoint.Hints = hintsFor(*service.Spec.TrafficDistribution, endpoint)
 	}
 	return endpoint
+}
+
+// hintsFor names the endpoint's zone for every distribution, since a node that has no endpoint falls back on that.
+func hintsFor(distribution string, endpoint discoveryv1.Endpoint) *discoveryv1.EndpointHints {
+	var hints discoveryv1.EndpointHints
+	if endpoint.Zone != nil {
+		hints.ForZones = []discoveryv1.ForZone{{Name: *endpoint.Zone}}
+	}
+	if endpoint.NodeName != nil && distribution == corev1.ServiceTrafficDistributionPreferSameNode {
+		hints.ForNodes = []discoveryv1.ForNode{{Name: *endpoint.NodeName}}
+	}
+	if hints.ForZones == nil && hints.ForNodes == nil {
+		return nil
+	}
+	return &hints
 }

@@ -135,6 +135,11 @@ func (r *reconciler) content(ctx context.Context, namespace string) ([]item, err
 }
 
 func (r *reconciler) delete(ctx context.Context, content []item) error {
+	// Pods go first, so that none runs on without the policies that guard it.
+	isPod := func(i item) bool { return i.resource == client.Pods.Resource }
+	if r.env.Release.Enabled("OrderedNamespaceDeletion") && slices.ContainsFunc(content, isPod) {
+		content = slices.DeleteFunc(content, func(i item) bool { return !isPod(i) })
+	}
 	alive := slices.DeleteFunc(content, func(i item) bool { return i.GetDeletionTimestamp() != nil })
 	// The errors are kept in the content's order, so that the same failure always gives the same condition.
 	failures := make([]error, len(alive))

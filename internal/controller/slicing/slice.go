@@ -28,7 +28,8 @@ func sameEndpoint(a, b *discoveryv1.Endpoint) bool {
 	return slices.Equal(a.Addresses, b.Addresses) && ptr.Equal(a.Conditions.Ready, b.Conditions.Ready) &&
 		ptr.Equal(a.Conditions.Serving, b.Conditions.Serving) && ptr.Equal(a.Conditions.Terminating, b.Conditions.Terminating) &&
 		ptr.Equal(a.Hostname, b.Hostname) && ptr.Equal(a.NodeName, b.NodeName) && ptr.Equal(a.Zone, b.Zone) && ptr.Equal(a.TargetRef, b.TargetRef) &&
-		slices.Equal(ptr.Deref(a.Hints, discoveryv1.EndpointHints{}).ForZones, ptr.Deref(b.Hints, discoveryv1.EndpointHints{}).ForZones)
+		slices.Equal(ptr.Deref(a.Hints, discoveryv1.EndpointHints{}).ForZones, ptr.Deref(b.Hints, discoveryv1.EndpointHints{}).ForZones) &&
+		slices.Equal(ptr.Deref(a.Hints, discoveryv1.EndpointHints{}).ForNodes, ptr.Deref(b.Hints, discoveryv1.EndpointHints{}).ForNodes)
 }
 
 // sameAnnotations accepts further annotations, and any trigger time: that alone is no reason to write.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 	"github.com/pinnace-k8s/pinnace/internal/sizing"
 )
 
@@ -91,7 +92,7 @@ func lastKill(pod *corev1.Pod, container string) *corev1.ContainerStateTerminate
 
 // inForce returns a pod whose spec has the resources that its node has applied. It must not be changed.
 func inForce(pod *corev1.Pod) *corev1.Pod {
-	if pod.Status.Resize == "" {
+	if podcondition.Resize(pod) == "" {
 		return pod
 	}
 	applied := *pod

@@ -16,6 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 	"github.com/pinnace-k8s/pinnace/internal/sizing"
 )
 
@@ -63,7 +64,7 @@ func (r *round) update(ctx context.Context) (err error) {
 func (r *round) timeResizes() {
 	since := map[types.UID]time.Time{}
 	for _, pod := range r.pods {
-		if pod.Status.Resize != "" {
+		if podcondition.Resize(pod) != "" {
 			since[pod.UID] = cmp.Or(r.resizingSince[pod.UID], r.now)
 		}
 	}
@@ -91,11 +92,11 @@ func (u updater) updatePod(ctx context.Context, pod *corev1.Pod) {
 		}
 		return
 	}
-	if !stuck(pod.Status.Resize, u.now.Sub(u.resizingSince[pod.UID])) {
+	if !stuck(podcondition.Resize(pod), u.now.Sub(u.resizingSince[pod.UID])) {
 		return
 	}
 	if mode == vpa.InPlace {
-		u.warn("FailedResize", "The resize of pod %s is %s: make room on node %s, or lower maxAllowed", pod.Name, pod.Status.Resize, pod.Spec.NodeName)
+		u.warn("FailedResize", "The resize of pod %s is %s: make room on node %s, or lower maxAllowed", pod.Name, podcondition.Resize(pod), pod.Spec.NodeName)
 	} else if changes := sizing.Changes(u.autoscaler, inForce(pod), u.ranges); len(changes) > 0 {
 		u.evict(ctx, pod, changes)
 	}
@@ -108,7 +109,11 @@ func (u updater) resize(ctx context.Context, pod *corev1.Pod, changes []sizing.C
 	}
 	resized := pod.DeepCopy()
 	sizing.Apply(resized, changes)
-	if _, err := client.Pods.On(u.env.Client).UpdateSubresource(ctx, "resize", resized); err != nil {
+	subresource := "resize"
+	if !u.env.Release.AtLeast(32) && u.env.Release.Enabled("InPlacePodVerticalScaling") {
+		subresource = ""
+	}
+	if _, err := client.Pods.On(u.env.Client).UpdateSubresource(ctx, subresource, resized); err != nil {
 		return err
 	}
 	if disturbs {

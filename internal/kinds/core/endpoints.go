@@ -15,7 +15,8 @@ import (
 
 var endpoints = kinds.Define(kinds.Spec[*corev1.Endpoints]{
 	Info: kinds.Info{
-		GroupVersion: corev1.SchemeGroupVersion, Name: "Endpoints", Resource: "endpoints", ShortNames: []string{"ep"},
+		GroupVersion: corev1.SchemeGroupVersion, Name: "Endpoints", Resource: "endpoints",
+		Deprecation: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice", DeprecatedIn: 33, ShortNames: []string{"ep"},
 		Namespaced: true, CreateOnUpdate: true,
 	},
 	Default: func(_ *release.Release, e *corev1.Endpoints) {

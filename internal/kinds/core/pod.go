@@ -12,6 +12,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
+const firstMinorWithPodGenerations = 33
+
 var pod = kinds.Define(kinds.Spec[*corev1.Pod]{
 	Info: kinds.Info{
 		GroupVersion: corev1.SchemeGroupVersion, Name: "Pod", Resource: "pods",
@@ -69,10 +71,16 @@ func defaultPod(r *release.Release, p *corev1.Pod) {
 
 func preparePod(r *kinds.Request, p, old *corev1.Pod) {
 	if old != nil {
-		podspec.DropGated(r, &p.Spec, &old.Spec)
+		if resizesByUpdate(r) {
+			proposeResize(p, old)
+		}
+		settleSpec(r, p, old)
 		return
 	}
 	podspec.DropGated(r, &p.Spec, nil)
+	if r.AtLeast(firstMinorWithPodGenerations) {
+		p.Generation = 1
+	}
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: podspec.QOSClass(&p.Spec)}
 	if len(p.Spec.SchedulingGates) > 0 {
 		p.Status.Conditions = []corev1.PodCondition{{
@@ -80,9 +88,17 @@ func preparePod(r *kinds.Request, p, old *corev1.Pod) {
 			Message: "Scheduling is blocked due to non-empty scheduling gates",
 		}}
 	}
-	podspec.ResolveLabelKeys(p)
+	podspec.ResolveLabelKeys(r, p)
 	for _, text := range podspec.SyncAppArmor(p) {
 		warning.AddWarning(r.Context, "", text)
+	}
+}
+
+// settleSpec ends the preparation of every update that may change a pod's spec.
+func settleSpec(r *kinds.Request, p, old *corev1.Pod) {
+	podspec.DropGated(r, &p.Spec, &old.Spec)
+	if r.AtLeast(firstMinorWithPodGenerations) && kinds.SpecDiffers(p, old) {
+		p.Generation++
 	}
 }
 

@@ -22,7 +22,7 @@ var ephemeralContainerRules = kinds.Rules[*corev1.Pod]{
 		sent := p.Spec.EphemeralContainers
 		old.Spec.DeepCopyInto(&p.Spec)
 		p.Spec.EphemeralContainers = sent
-		podspec.DropGated(r, &p.Spec, &old.Spec)
+		settleSpec(r, p, old)
 	},
 	Validate: validateEphemeralContainers,
 }

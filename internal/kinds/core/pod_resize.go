@@ -16,21 +16,55 @@ const resizeProposed corev1.PodResizeStatus = "Proposed"
 
 var resizeRules = kinds.Rules[*corev1.Pod]{ReadOnly: outsidePodSpec, Prepare: prepareResize, Validate: validateResize}
 
-// prepareResize keeps only the resources and resize policies of regular containers from what was sent.
+// firstMinorResizingSidecars also leaves it to the node to report a resize.
+const firstMinorResizingSidecars = 33
+
+// resizesByUpdate reports whether a plain update may resize, as it could before there was a subresource.
+func resizesByUpdate(r *kinds.Request) bool {
+	return !r.AtLeast(32) && r.Enabled("InPlacePodVerticalScaling")
+}
+
+// prepareResize keeps only the resources and resize policies of containers from what was sent.
 func prepareResize(r *kinds.Request, p, old *corev1.Pod) {
-	sent := p.Spec.Containers
+	sent := p.Spec
 	old.Spec.DeepCopyInto(&p.Spec)
+	if r.AtLeast(firstMinorResizingSidecars) {
+		takeResourcesInOrder(&p.Spec.Containers, sent.Containers)
+		takeResourcesInOrder(&p.Spec.InitContainers, sent.InitContainers)
+	} else {
+		takeResources(p.Spec.Containers, sent.Containers)
+		proposeResize(p, old)
+	}
+	settleSpec(r, p, old)
+}
+
+func takeResources(containers, sent []corev1.Container) {
 	for _, wanted := range sent {
-		i := slices.IndexFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == wanted.Name })
-		if i < 0 {
-			continue
+		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == wanted.Name }); i >= 0 {
+			containers[i].Resources, containers[i].ResizePolicy = wanted.Resources, wanted.ResizePolicy
 		}
-		p.Spec.Containers[i].Resources, p.Spec.Containers[i].ResizePolicy = wanted.Resources, wanted.ResizePolicy
-		if wanted.Resources.Requests != nil && !apiequality.Semantic.DeepEqual(wanted.Resources, old.Spec.Containers[i].Resources) {
+	}
+}
+
+// takeResourcesInOrder leaves a list that names other containers for validation to refuse.
+func takeResourcesInOrder(containers *[]corev1.Container, sent []corev1.Container) {
+	if sameNames(*containers, sent) {
+		takeResources(*containers, sent)
+	} else {
+		*containers = sent
+	}
+}
+
+func sameNames(a, b []corev1.Container) bool {
+	return slices.EqualFunc(a, b, func(a, b corev1.Container) bool { return a.Name == b.Name })
+}
+
+func proposeResize(p, old *corev1.Pod) {
+	for i, was := range old.Spec.Containers[:min(len(old.Spec.Containers), len(p.Spec.Containers))] {
+		if wanted := p.Spec.Containers[i].Resources; wanted.Requests != nil && !apiequality.Semantic.DeepEqual(wanted, was.Resources) {
 			p.Status.Resize = resizeProposed
 		}
 	}
-	podspec.DropGated(r, &p.Spec, &old.Spec)
 }
 
 func validateResize(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
@@ -49,21 +83,51 @@ func validateResize(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 	if !nodeCanResize(old) {
 		problems.Forbid(path, "Pod running on node without support for resize")
 	}
-	othersChanged := false
+	if !sameNames(p.Spec.Containers, old.Spec.Containers) || !sameNames(p.Spec.InitContainers, old.Spec.InitContainers) {
+		problems.Forbid(path, "containers may not be added, removed, renamed or reordered on resize")
+		return problems.Errors
+	}
+	c := resizeCheck{Problems: problems, request: r}
 	for i := range p.Spec.Containers {
-		wanted, was, at := p.Spec.Containers[i].Resources, old.Spec.Containers[i].Resources, path.Child("containers").Index(i).Child("resources")
-		if dropsResource(wanted.Requests, was.Requests) {
-			problems.Forbid(at.Child("requests"), "resource requests cannot be removed")
-		}
-		if dropsResource(wanted.Limits, was.Limits) {
-			problems.Forbid(at.Child("limits"), "resource limits cannot be removed")
-		}
-		othersChanged = othersChanged || !apiequality.Semantic.DeepEqual(fixedResources(wanted), fixedResources(was))
+		c.container(path.Child("containers").Index(i).Child("resources"), &p.Spec.Containers[i], &old.Spec.Containers[i])
 	}
-	if othersChanged {
-		problems.Forbid(path, "only cpu and memory resources are mutable")
+	for i := range p.Spec.InitContainers {
+		if wanted, was := &p.Spec.InitContainers[i], &old.Spec.InitContainers[i]; podspec.IsSidecar(was) {
+			c.container(path.Child("initContainers").Index(i).Child("resources"), wanted, was)
+		} else if !apiequality.Semantic.DeepEqual(wanted, was) {
+			c.Forbid(path, "resources for non-sidecar init containers are immutable")
+		}
 	}
-	return problems.Errors
+	if c.othersChanged {
+		c.Forbid(path, "only cpu and memory resources are mutable")
+	}
+	return c.Errors
+}
+
+type resizeCheck struct {
+	kinds.Problems
+	request       *kinds.Request
+	othersChanged bool
+}
+
+func (c *resizeCheck) container(path *field.Path, container, old *corev1.Container) {
+	wanted, was := container.Resources, old.Resources
+	if dropsResource(wanted.Requests, was.Requests) {
+		c.Forbid(path.Child("requests"), "resource requests cannot be removed")
+	}
+	if dropsResource(wanted.Limits, was.Limits) {
+		c.Forbid(path.Child("limits"), "resource limits cannot be removed")
+	}
+	c.othersChanged = c.othersChanged || !apiequality.Semantic.DeepEqual(fixedResources(wanted), fixedResources(was))
+	restarts := slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer})
+	// Only 1.33 refuses to narrow the memory of a container that keeps running.
+	if limit, limited := wanted.Limits[corev1.ResourceMemory]; limited && !restarts && c.request.Release.Minor() == 33 {
+		if before, wasLimited := was.Limits[corev1.ResourceMemory]; !wasLimited {
+			c.Forbid(path.Child("limits").Key("memory"), "memory limits cannot be added unless resizePolicy is RestartContainer")
+		} else if limit.Cmp(before) < 0 {
+			c.Forbid(path.Child("limits").Key("memory"), "memory limits cannot be decreased unless resizePolicy is RestartContainer")
+		}
+	}
 }
 
 // nodeCanResize tells by the first running container: a node that can resize reports its resources.

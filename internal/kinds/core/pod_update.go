@@ -32,6 +32,9 @@ func validatePod(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 		change.addsNoGates()
 		change.keepsTheRest(r)
 	}
+	if resizesByUpdate(r) && podspec.QOSClass(&p.Spec) != old.Status.QOSClass {
+		change.Invalid(field.NewPath("metadata"), p.Status.QOSClass, "Pod QoS is immutable")
+	}
 	return append(errs, change.Errors...)
 }
 
@@ -99,6 +102,9 @@ func (c *podChange) keepsTheRest(r *kinds.Request) {
 	resized := false
 	for i := range rest.Containers {
 		rest.Containers[i].Image = c.old.Containers[i].Image
+		if was := c.old.Containers[i].Resources; resizesByUpdate(r) && apiequality.Semantic.DeepEqual(fixedResources(rest.Containers[i].Resources), fixedResources(was)) {
+			rest.Containers[i].Resources = was
+		}
 		resized = resized || !apiequality.Semantic.DeepEqual(rest.Containers[i].Resources, c.old.Containers[i].Resources)
 	}
 	for i := range rest.InitContainers {
@@ -117,7 +123,9 @@ func (c *podChange) keepsTheRest(r *kinds.Request) {
 		return
 	}
 	detail := podIsFixed
-	if resized && r.Enabled("InPlacePodVerticalScaling") {
+	if resizesByUpdate(r) {
+		detail += ",`spec.containers[*].resources` (for CPU/memory only)"
+	} else if resized && r.Enabled("InPlacePodVerticalScaling") {
 		detail += "; to change cpu or memory, use --subresource=resize"
 	}
 	c.Forbid(c.path, detail+"\n"+diff.Diff(c.old, rest))

@@ -47,17 +47,17 @@ var resourceQuota = kinds.Define(kinds.Spec[*corev1.ResourceQuota]{
 	},
 })
 
-func validateQuota(_ *kinds.Request, q, old *corev1.ResourceQuota) field.ErrorList {
+func validateQuota(r *kinds.Request, q, old *corev1.ResourceQuota) field.ErrorList {
 	spec, path := &q.Spec, field.NewPath("spec")
 	p := kinds.Problems{Errors: validateQuotaAmounts(spec.Hard, path.Child("hard"))}
 	for _, scope := range spec.Scopes {
-		if !isKnownScope(scope) {
+		if !isKnownScope(r, scope) {
 			p.Invalid(path.Child("scopes"), spec.Scopes, "unsupported scope")
 		}
 	}
-	p.Invalid(path.Child("scopes"), spec.Scopes, scopeFaults(spec.Scopes, spec.Hard)...)
+	p.Invalid(path.Child("scopes"), spec.Scopes, scopeFaults(r, spec.Scopes, spec.Hard)...)
 	if spec.ScopeSelector != nil {
-		p.Add(validateScopeSelector(spec, path.Child("scopeSelector", "matchExpressions"))...)
+		p.Add(validateScopeSelector(r, spec, path.Child("scopeSelector", "matchExpressions"))...)
 	}
 	if old != nil && !sets.New(spec.Scopes...).Equal(sets.New(old.Spec.Scopes...)) {
 		p.Invalid(path.Child("scopes"), spec.Scopes, "field is immutable")
@@ -90,11 +90,15 @@ func isValuelessScope(scope corev1.ResourceQuotaScope) bool {
 	}, scope)
 }
 
-func isKnownScope(scope corev1.ResourceQuotaScope) bool {
-	return isValuelessScope(scope) || scope == corev1.ResourceQuotaScopePriorityClass
+func isKnownScope(r *kinds.Request, scope corev1.ResourceQuotaScope) bool {
+	return isValuelessScope(scope) || scope == corev1.ResourceQuotaScopePriorityClass ||
+		scope == corev1.ResourceQuotaScopeVolumeAttributesClass && r.AtLeast(33)
 }
 
 func scopeCanTrack(scope corev1.ResourceQuotaScope, name corev1.ResourceName) bool {
+	if scope == corev1.ResourceQuotaScopeVolumeAttributesClass {
+		return name == corev1.ResourcePersistentVolumeClaims || name == corev1.ResourceRequestsStorage || !isStandardQuotaResource(name)
+	}
 	switch name {
 	case corev1.ResourcePods:
 		return true
@@ -106,11 +110,11 @@ func scopeCanTrack(scope corev1.ResourceQuotaScope, name corev1.ResourceName) bo
 }
 
 // scopeFaults finds scopes that cannot track the quota's resources, or that exclude each other.
-func scopeFaults(scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) []string {
+func scopeFaults(r *kinds.Request, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) []string {
 	var faults []string
 	set := sets.New(scopes...)
 	for scope := range set {
-		if !isKnownScope(scope) {
+		if !isKnownScope(r, scope) {
 			continue
 		}
 		for name := range hard {
@@ -126,12 +130,12 @@ func scopeFaults(scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) [
 	return slices.Compact(faults)
 }
 
-func validateScopeSelector(spec *corev1.ResourceQuotaSpec, path *field.Path) field.ErrorList {
+func validateScopeSelector(r *kinds.Request, spec *corev1.ResourceQuotaSpec, path *field.Path) field.ErrorList {
 	var p kinds.Problems
 	var scopes []corev1.ResourceQuotaScope
 	for _, term := range spec.ScopeSelector.MatchExpressions {
 		scopes = append(scopes, term.ScopeName)
-		if !isKnownScope(term.ScopeName) {
+		if !isKnownScope(r, term.ScopeName) {
 			p.Invalid(path.Child("scopeName"), term.ScopeName, "unsupported scope")
 		}
 		if isValuelessScope(term.ScopeName) && term.Operator != corev1.ScopeSelectorOpExists {
@@ -152,7 +156,7 @@ func validateScopeSelector(spec *corev1.ResourceQuotaSpec, path *field.Path) fie
 			p.Invalid(path.Child("operator"), term.Operator, "not a valid selector operator")
 		}
 	}
-	p.Invalid(path, scopes, scopeFaults(scopes, spec.Hard)...)
+	p.Invalid(path, scopes, scopeFaults(r, scopes, spec.Hard)...)
 	return p.Errors
 }
 

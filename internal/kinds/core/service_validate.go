@@ -23,7 +23,7 @@ type portKey struct {
 	Port     int32           `json:"port"`
 }
 
-func validateService(_ *kinds.Request, s, old *corev1.Service) field.ErrorList {
+func validateService(r *kinds.Request, s, old *corev1.Service) field.ErrorList {
 	spec, path := &s.Spec, field.NewPath("spec")
 	var errs field.ErrorList
 	if old != nil {
@@ -47,7 +47,11 @@ func validateService(_ *kinds.Request, s, old *corev1.Service) field.ErrorList {
 		validateInternalTraffic(spec),
 	)
 	if spec.TrafficDistribution != nil {
-		errs = append(errs, kinds.OneOf(path.Child("trafficDistribution"), *spec.TrafficDistribution, "PreferClose")...)
+		known := []string{"PreferClose"}
+		if r.Enabled("PreferSameTrafficDistribution") || old != nil && ptr.Deref(old.Spec.TrafficDistribution, "PreferClose") != "PreferClose" {
+			known = append(known, "PreferSameZone", "PreferSameNode")
+		}
+		errs = append(errs, kinds.OneOf(path.Child("trafficDistribution"), *spec.TrafficDistribution, known...)...)
 	}
 	return errs
 }

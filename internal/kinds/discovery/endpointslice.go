@@ -25,7 +25,7 @@ const (
 	maxEndpoints = 1000
 	maxAddresses = 100
 	maxPorts     = 20000
-	maxZoneHints = 8
+	maxHints     = 8
 )
 
 // Kinds lists the group's kinds.
@@ -96,6 +96,7 @@ func validateEndpoints(s *discoveryv1.EndpointSlice, path *field.Path) field.Err
 		}
 		if endpoint.Hints != nil {
 			errs = append(errs, validateZoneHints(endpoint.Hints.ForZones, at.Child("hints", "forZones"))...)
+			errs = append(errs, validateNodeHints(endpoint.Hints.ForNodes, at.Child("hints", "forNodes"))...)
 		}
 	}
 	return errs
@@ -121,8 +122,8 @@ func validateAddress(addressType discoveryv1.AddressType, address string, path *
 }
 
 func validateZoneHints(zones []discoveryv1.ForZone, path *field.Path) field.ErrorList {
-	if len(zones) > maxZoneHints {
-		return field.ErrorList{field.TooMany(path, len(zones), maxZoneHints)}
+	if len(zones) > maxHints {
+		return field.ErrorList{field.TooMany(path, len(zones), maxHints)}
 	}
 	var errs field.ErrorList
 	for i, zone := range kinds.Repeats(zones) {
@@ -132,6 +133,16 @@ func validateZoneHints(zones []discoveryv1.ForZone, path *field.Path) field.Erro
 		errs = append(errs, kinds.Invalid(path.Index(i).Child("name"), zone.Name, validation.IsValidLabelValue(zone.Name))...)
 	}
 	return errs
+}
+
+func validateNodeHints(nodes []discoveryv1.ForNode, path *field.Path) field.ErrorList {
+	if len(nodes) > maxHints {
+		return field.ErrorList{field.TooMany(path, len(nodes), maxHints)}
+	}
+	return append(kinds.Unique(path, "name", kinds.Map(nodes, func(node discoveryv1.ForNode) string { return node.Name })),
+		kinds.Each(path, nodes, func(path *field.Path, node discoveryv1.ForNode) field.ErrorList {
+			return kinds.DNSSubdomain(path.Child("name"), node.Name)
+		})...)
 }
 
 func validatePorts(ports []discoveryv1.EndpointPort, path *field.Path) field.ErrorList {

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
 const (
@@ -55,21 +57,23 @@ func affinityTerms(affinity *corev1.Affinity, path *field.Path) iter.Seq2[*field
 }
 
 // ResolveLabelKeys adds the pod's own values for matchLabelKeys and mismatchLabelKeys to its affinity's selectors.
-func ResolveLabelKeys(pod *corev1.Pod) {
-	for _, term := range affinityTerms(pod.Spec.Affinity, nil) {
-		if term.LabelSelector == nil {
-			continue
-		}
-		require := func(keys []string, operator metav1.LabelSelectorOperator) {
-			for _, key := range keys {
-				if value, found := pod.Labels[key]; found {
-					term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions,
-						metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
-				}
+func ResolveLabelKeys(r *kinds.Request, pod *corev1.Pod) {
+	require := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, found := pod.Labels[key]; found && selector != nil {
+				selector.MatchExpressions = append(selector.MatchExpressions,
+					metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
 			}
 		}
-		require(term.MatchLabelKeys, metav1.LabelSelectorOpIn)
-		require(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+	for _, term := range affinityTerms(pod.Spec.Affinity, nil) {
+		require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+	if r.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge") {
+		for _, constraint := range pod.Spec.TopologySpreadConstraints {
+			require(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		}
 	}
 }
 

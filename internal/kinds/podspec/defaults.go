@@ -30,7 +30,7 @@ func DefaultPod(r *release.Release, pod *corev1.Pod) {
 			}
 		}
 	}
-	if r.Enabled("InPlacePodVerticalScaling") {
+	if r.Enabled("InPlacePodVerticalScaling") && !r.AtLeast(33) {
 		for i := range spec.Containers {
 			defaultResizePolicy(&spec.Containers[i])
 		}

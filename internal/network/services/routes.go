@@ -67,7 +67,7 @@ func (n Node) planService(service *corev1.Service, endpointSlices []*discoveryv1
 	if port := service.Spec.HealthCheckNodePort; port != 0 {
 		p.health = health{port, n.readyHere(endpointSlices)}
 	}
-	near := hintedFor(n.zone, endpointSlices)
+	near := nearest(n.Name, n.zone, endpointSlices)
 	for _, port := range service.Spec.Ports {
 		all, local := backends(near, port, ""), backends(endpointSlices, port, n.Name)
 		if len(all) == 0 { // The zone's endpoints may lack this port.

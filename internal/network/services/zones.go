@@ -11,30 +11,35 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-// hintedFor keeps the ready endpoints that are meant for a zone. It keeps everything unless each of them has hints, and
-// some name that zone.
-func hintedFor(zone string, endpointSlices []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
-	if zone == "" {
+// nearest keeps the ready endpoints that are meant for a node, or else for its zone, or else all.
+func nearest(node, zone string, endpointSlices []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
+	if own := hintedFor(discoveryv1.ForNode{Name: node}, endpointSlices, func(h discoveryv1.EndpointHints) []discoveryv1.ForNode { return h.ForNodes }); own != nil {
+		return own
+	}
+	near := hintedFor(discoveryv1.ForZone{Name: zone}, endpointSlices, func(h discoveryv1.EndpointHints) []discoveryv1.ForZone { return h.ForZones })
+	if zone == "" || near == nil {
 		return endpointSlices
 	}
+	return near
+}
+
+// hintedFor keeps the ready endpoints that have a hint. It keeps none unless each of them has hints of that sort.
+func hintedFor[Hint comparable](hint Hint, endpointSlices []*discoveryv1.EndpointSlice, hintsOf func(discoveryv1.EndpointHints) []Hint) []*discoveryv1.EndpointSlice {
 	var narrowed []*discoveryv1.EndpointSlice
 	for _, slice := range endpointSlices {
 		near := &discoveryv1.EndpointSlice{Ports: slice.Ports}
 		for _, endpoint := range slice.Endpoints {
 			switch {
 			case !ptr.Deref(endpoint.Conditions.Ready, true) || len(onlyIPv4(endpoint.Addresses...)) == 0:
-			case endpoint.Hints == nil || len(endpoint.Hints.ForZones) == 0:
-				return endpointSlices
-			case slices.Contains(endpoint.Hints.ForZones, discoveryv1.ForZone{Name: zone}):
+			case endpoint.Hints == nil || len(hintsOf(*endpoint.Hints)) == 0:
+				return nil
+			case slices.Contains(hintsOf(*endpoint.Hints), hint):
 				near.Endpoints = append(near.Endpoints, endpoint)
 			}
 		}
 		if len(near.Endpoints) > 0 {
 			narrowed = append(narrowed, near)
 		}
-	}
-	if len(narrowed) == 0 {
-		return endpointSlices
 	}
 	return narrowed
 }
