@@ -15,6 +15,13 @@ type Column[T Object] struct {
 	Priority    int32 // above 0, the column shows only with -o wide
 	Description string
 	Cell        func(obj T, now time.Time) any
+	Minors      string // the versions that have the column, as in "33-"; empty means all
+}
+
+// In limits a column to a range of minor versions.
+func (c Column[T]) In(minors string) Column[T] {
+	c.Minors = minors
+	return c
 }
 
 // NameColumn is the first column of nearly every table.

@@ -65,7 +65,7 @@ func Define[T Object](spec Spec[T]) *Kind {
 	}
 	for _, c := range spec.Columns {
 		kind.Columns = append(kind.Columns, Column[Object]{
-			Name: c.Name, Type: cmp.Or(c.Type, "string"), Format: c.Format, Priority: c.Priority, Description: c.Description,
+			Name: c.Name, Type: cmp.Or(c.Type, "string"), Format: c.Format, Priority: c.Priority, Description: c.Description, Minors: c.Minors,
 			Cell: func(obj Object, now time.Time) any { return c.Cell(obj.(T), now) },
 		})
 	}

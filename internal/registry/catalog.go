@@ -115,6 +115,10 @@ func servedBy(rel *release.Release, all []*kinds.Kind) []*kinds.Kind {
 		if !rel.AtLeast(kind.DeprecatedIn) {
 			own.Deprecation, own.RemovedIn = "", ""
 		}
+		absent := func(c kinds.Column[object.Object]) bool { return c.Minors != "" && !rel.Within(c.Minors) }
+		if slices.ContainsFunc(kind.Columns, absent) {
+			own.Columns = slices.DeleteFunc(slices.Clone(kind.Columns), absent)
+		}
 		own.Subresources = maps.Clone(kind.Subresources)
 		maps.DeleteFunc(own.Subresources, func(name string, _ kinds.Rules[object.Object]) bool { return !rel.Serves(resource, name) })
 		served = append(served, &own)

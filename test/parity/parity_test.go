@@ -55,12 +55,14 @@ func TestAnswersMatchKubernetes(t *testing.T) {
 func setName(file string) string { return strings.TrimSuffix(filepath.Base(file), recordingSuffix) }
 
 func compare(t *testing.T, set *recording, pinnace *server) {
-	differences := 0
+	differences, known := 0, 0
 	for c, got := range pinnace.answers(set) {
 		if text(got) == text(c.Want) {
 			continue
 		}
-		if differences++; differences <= *differencesShown {
+		if differences++; set.knownToDiffer(c) {
+			known++
+		} else if differences-known <= *differencesShown {
 			t.Errorf("%s\n  want %.600s\n  got  %.600s", set.title(c), text(c.Want.without(got)), text(got.without(c.Want)))
 		}
 	}

@@ -73,6 +73,9 @@ func withoutDescriptions(node any) any {
 			_, isText := withoutDescriptions(value).(string)
 			return key == "description" && isText
 		})
+		if values, ok := fields["enum"].([]any); ok {
+			fields["enum"] = slices.Compact(values) // Kubernetes 1.34 repeats some
+		}
 	}
 	return node
 }

@@ -117,6 +117,9 @@ func recordVersion(t *testing.T, bin string) {
 		t.Skip("the programs are those of the default version")
 	}
 	recorded := versionRecording{Changed: map[string]*recording{}}
+	if _, err := os.Stat(versionFile(r.String() + recordingSuffix)); err == nil { // so that -run can narrow it to one set
+		readPacked(t, versionFile(r.String()+recordingSuffix), &recorded)
+	}
 	ask := func(name string, options release.Options, do func(reference *server)) {
 		t.Run(name, func(t *testing.T) { do(startVersion(t, bin, options)) })
 	}

@@ -40,15 +40,19 @@ func paramRefCell(b *binding, _ time.Time) any {
 	}
 }
 
-func validateBinding(_ *kinds.Request, b, _ *binding) field.ErrorList {
+func validateBinding(r *kinds.Request, b, _ *binding) field.ErrorList {
 	path, spec := field.NewPath("spec"), b.Spec
 	errs := kinds.Required(path.Child("policyName"), spec.PolicyName)
 	if spec.PolicyName != "" {
 		errs = kinds.Invalid(path.Child("policyName"), spec.PolicyName, validation.IsDNS1123Subdomain(spec.PolicyName))
 	}
+	match := "matchResources"
+	if !r.AtLeast(32) {
+		match = "matchResouces" //nolint:misspell // as 1.31 spells it
+	}
 	return slices.Concat(errs,
 		validateParamRef(path.Child("paramRef"), spec.ParamRef),
-		validateMatch(path.Child("matchResources"), spec.MatchResources),
+		validateMatch(path.Child(match), spec.MatchResources),
 		validateActions(path.Child("validationActions"), spec.ValidationActions))
 }
 

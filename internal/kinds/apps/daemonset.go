@@ -26,11 +26,11 @@ var daemonSet = kinds.Define(kinds.Spec[*appsv1.DaemonSet]{
 	Default: defaultDaemonSet,
 	Rules: kinds.Rules[*appsv1.DaemonSet]{
 		ReadOnly: []string{"status"}, Prepare: prepareDaemonSet, Validate: validateDaemonSet,
-		Warn: func(_ *kinds.Request, d, old *appsv1.DaemonSet) []string {
+		Warn: func(r *kinds.Request, d, old *appsv1.DaemonSet) []string {
 			if old != nil && d.Annotations[templateGeneration] == old.Annotations[templateGeneration] {
 				return nil
 			}
-			return podspec.TemplateWarnings(&d.Spec.Template, templatePath)
+			return podspec.TemplateWarnings(r, &d.Spec.Template, templatePath)
 		},
 	},
 	Subresources: map[string]kinds.Rules[*appsv1.DaemonSet]{

@@ -125,9 +125,11 @@ func validateStatefulSet(r *kinds.Request, s, old *appsv1.StatefulSet) field.Err
 	if selector, err := metav1.LabelSelectorAsSelector(spec.Selector); err != nil {
 		p.Invalid(selectorPath, spec.Selector, "")
 	} else {
-		// Kubernetes leaves the pod spec unchecked here: it is complete only once the claims are added to it.
 		p.Add(podspec.ValidateSelected(selector, &spec.Template, templatePath)...)
-		p.Add(podspec.ValidateTemplateMetadata(r, &spec.Template, templatePath)...)
+		p.Add(validateStatefulTemplate(r, s, old)...)
+	}
+	if old == nil {
+		p.Add(validateFixedFields(r, spec)...)
 	}
 	p.Add(podspec.ValidateLongRunning("StatefulSet", &spec.Template, templatePath)...)
 	if old != nil && !apiequality.Semantic.DeepEqual(fixedInStatefulSet(s), fixedInStatefulSet(old)) {
@@ -167,10 +169,10 @@ func validateStatefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) fiel
 	return p.Errors
 }
 
-func warnStatefulSet(_ *kinds.Request, s, old *appsv1.StatefulSet) []string {
+func warnStatefulSet(r *kinds.Request, s, old *appsv1.StatefulSet) []string {
 	var warnings []string
 	if old == nil || s.Generation != old.Generation {
-		warnings = podspec.TemplateWarnings(&s.Spec.Template, templatePath)
+		warnings = podspec.TemplateWarnings(r, &s.Spec.Template, templatePath)
 	}
 	for i := range s.Spec.VolumeClaimTemplates {
 		warnings = append(warnings, claimspec.Warnings(&s.Spec.VolumeClaimTemplates[i].Spec, specPath.Child("volumeClaimTemplates").Index(i))...)

@@ -140,12 +140,12 @@ func isTimeZone(zone string) []string {
 	return nil
 }
 
-func warnCronJob(_ *kinds.Request, c, old *batchv1.CronJob) []string {
+func warnCronJob(r *kinds.Request, c, old *batchv1.CronJob) []string {
 	switch {
 	case old == nil:
-		return append(podspec.NameWarnings(c.Name), jobSpecWarnings(&c.Spec.JobTemplate.Spec, jobTemplatePath)...)
+		return append(podspec.NameWarnings(c.Name), jobSpecWarnings(r, &c.Spec.JobTemplate.Spec, jobTemplatePath)...)
 	case c.Generation != old.Generation:
-		return jobSpecWarnings(&c.Spec.JobTemplate.Spec, jobTemplatePath)
+		return jobSpecWarnings(r, &c.Spec.JobTemplate.Spec, jobTemplatePath)
 	}
 	return nil
 }

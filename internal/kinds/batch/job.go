@@ -147,23 +147,23 @@ func dropGatedJobFields(r *kinds.Request, spec, old *batchv1.JobSpec) {
 	}
 }
 
-func warnJob(_ *kinds.Request, j, old *batchv1.Job) []string {
+func warnJob(r *kinds.Request, j, old *batchv1.Job) []string {
 	switch {
 	case old == nil:
-		return append(podspec.NameWarnings(j.Name), jobSpecWarnings(&j.Spec, specPath)...)
+		return append(podspec.NameWarnings(j.Name), jobSpecWarnings(r, &j.Spec, specPath)...)
 	case j.Generation != old.Generation:
-		return jobSpecWarnings(&j.Spec, specPath)
+		return jobSpecWarnings(r, &j.Spec, specPath)
 	}
 	return nil
 }
 
-func jobSpecWarnings(spec *batchv1.JobSpec, path *field.Path) []string {
+func jobSpecWarnings(r *kinds.Request, spec *batchv1.JobSpec, path *field.Path) []string {
 	var warnings []string
 	if isIndexed(spec) && ptr.Deref(spec.Completions, 0) > manyIndexes && ptr.Deref(spec.Parallelism, 0) > limitWithManyIndexes {
 		warnings = append(warnings, path.String()+": In Indexed Jobs with a number of completions higher than 10^5 and a parallelism "+
 			"higher than 10^4, Kubernetes might not be able to track completedIndexes when a big number of indexes fail")
 	}
-	return append(warnings, podspec.TemplateWarnings(&spec.Template, path.Child("template"))...)
+	return append(warnings, podspec.TemplateWarnings(r, &spec.Template, path.Child("template"))...)
 }
 
 func isIndexed(spec *batchv1.JobSpec) bool {

@@ -65,14 +65,14 @@ func prepareNode(r *kinds.Request, n, old *corev1.Node) {
 	}
 }
 
-func validateNode(_ *kinds.Request, n, old *corev1.Node) field.ErrorList {
+func validateNode(r *kinds.Request, n, old *corev1.Node) field.ErrorList {
 	errs := slices.Concat(
 		validateNodeAnnotations(n.Annotations, field.NewPath("metadata", "annotations")),
 		// Kubernetes reports taints under metadata, though they are in the spec.
 		validateTaints(n.Spec.Taints, field.NewPath("metadata", "taints")),
 		validateNodeResources(n.Status.Capacity, field.NewPath("status", "capacity")),
 		validateNodeResources(n.Status.Allocatable, field.NewPath("status", "allocatable")),
-		validatePodCIDRs(n.Spec.PodCIDRs, field.NewPath("spec", "podCIDRs")),
+		validatePodCIDRs(r, n.Spec.PodCIDRs, field.NewPath("spec", "podCIDRs")),
 	)
 	if old != nil {
 		errs = append(errs, validateNodeChange(n, old)...)
@@ -103,7 +103,7 @@ func validateNodeResources(list corev1.ResourceList, path *field.Path) field.Err
 	return errs
 }
 
-func validatePodCIDRs(cidrs []string, path *field.Path) field.ErrorList {
+func validatePodCIDRs(r *kinds.Request, cidrs []string, path *field.Path) field.ErrorList {
 	errs := kinds.Each(path, cidrs, kinds.CIDR)
 	if len(cidrs) < 2 {
 		return errs
@@ -114,6 +114,9 @@ func validatePodCIDRs(cidrs []string, path *field.Path) field.ErrorList {
 	}
 	if !dual || len(cidrs) > 2 {
 		errs = append(errs, field.Invalid(path, cidrs, "may specify no more than one CIDR for each IP family"))
+	}
+	if r.AtLeast(33) {
+		return errs
 	}
 	return append(errs, kinds.Unique(path, "", cidrs)...)
 }

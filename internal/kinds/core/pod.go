@@ -102,11 +102,11 @@ func settleSpec(r *kinds.Request, p, old *corev1.Pod) {
 	}
 }
 
-func warnPod(_ *kinds.Request, p, old *corev1.Pod) []string {
+func warnPod(r *kinds.Request, p, old *corev1.Pod) []string {
 	if old != nil {
 		return nil // little of what they are about could be changed now
 	}
-	return podspec.PodWarnings(p)
+	return podspec.PodWarnings(r, p)
 }
 
 func podGracePeriod(p *corev1.Pod, requested *int64) int64 {

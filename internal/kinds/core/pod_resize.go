@@ -46,17 +46,28 @@ func takeResources(containers, sent []corev1.Container) {
 	}
 }
 
-// takeResourcesInOrder leaves a list that names other containers for validation to refuse.
+// takeResourcesInOrder also takes other names, or a list of another length, for validation to refuse.
 func takeResourcesInOrder(containers *[]corev1.Container, sent []corev1.Container) {
-	if sameNames(*containers, sent) {
-		takeResources(*containers, sent)
-	} else {
+	if len(*containers) != len(sent) {
 		*containers = sent
+		return
+	}
+	for i, wanted := range sent {
+		c := &(*containers)[i]
+		c.Name, c.Resources, c.ResizePolicy = wanted.Name, wanted.Resources, wanted.ResizePolicy
 	}
 }
 
-func sameNames(a, b []corev1.Container) bool {
-	return slices.EqualFunc(a, b, func(a, b corev1.Container) bool { return a.Name == b.Name })
+func validateSameNames(path *field.Path, containers, old []corev1.Container) (errs field.ErrorList) {
+	if len(containers) != len(old) {
+		return field.ErrorList{field.Forbidden(path, "containers may not be added or removed on resize")}
+	}
+	for i := range containers {
+		if containers[i].Name != old[i].Name {
+			errs = append(errs, field.Forbidden(path.Index(i).Child("name"), "containers may not be renamed or reordered on resize"))
+		}
+	}
+	return errs
 }
 
 func proposeResize(p, old *corev1.Pod) {
@@ -83,9 +94,9 @@ func validateResize(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 	if !nodeCanResize(old) {
 		problems.Forbid(path, "Pod running on node without support for resize")
 	}
-	if !sameNames(p.Spec.Containers, old.Spec.Containers) || !sameNames(p.Spec.InitContainers, old.Spec.InitContainers) {
-		problems.Forbid(path, "containers may not be added, removed, renamed or reordered on resize")
-		return problems.Errors
+	if errs := append(validateSameNames(path.Child("containers"), p.Spec.Containers, old.Spec.Containers),
+		validateSameNames(path.Child("initContainers"), p.Spec.InitContainers, old.Spec.InitContainers)...); errs != nil {
+		return append(problems.Errors, errs...)
 	}
 	c := resizeCheck{Problems: problems, request: r}
 	for i := range p.Spec.Containers {
@@ -119,6 +130,7 @@ func (c *resizeCheck) container(path *field.Path, container, old *corev1.Contain
 		c.Forbid(path.Child("limits"), "resource limits cannot be removed")
 	}
 	c.othersChanged = c.othersChanged || !apiequality.Semantic.DeepEqual(fixedResources(wanted), fixedResources(was))
+	c.othersChanged = c.othersChanged || c.request.AtLeast(firstMinorResizingSidecars) && !slices.Equal(container.ResizePolicy, old.ResizePolicy)
 	restarts := slices.Contains(container.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer})
 	// Only 1.33 refuses to narrow the memory of a container that keeps running.
 	if limit, limited := wanted.Limits[corev1.ResourceMemory]; limited && !restarts && c.request.Release.Minor() == 33 {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/podcondition"
 )
 
 var podStatusRules = kinds.Rules[*corev1.Pod]{
@@ -20,8 +22,19 @@ var podStatusRules = kinds.Rules[*corev1.Pod]{
 		if p.Status.QOSClass == "" {
 			p.Status.QOSClass = old.Status.QOSClass
 		}
+		keepObservedGenerations(p, old)
 	},
 	Validate: validatePodStatus,
+}
+
+// keepObservedGenerations stops a client that does not know those fields from clearing them.
+func keepObservedGenerations(p, old *corev1.Pod) {
+	p.Status.ObservedGeneration = cmp.Or(p.Status.ObservedGeneration, old.Status.ObservedGeneration)
+	for i, condition := range p.Status.Conditions {
+		if was := podcondition.Find(old, condition.Type); was != nil {
+			p.Status.Conditions[i].ObservedGeneration = cmp.Or(condition.ObservedGeneration, was.ObservedGeneration)
+		}
+	}
 }
 
 // podStatusCheck checks an update of a pod's status.
@@ -33,10 +46,15 @@ type podStatusCheck struct {
 func validatePodStatus(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 	c, path, status := podStatusCheck{pod: p}, field.NewPath("status"), &p.Status
 	c.Add(podspec.ValidateAnnotations(r, p, old)...)
-	for i, condition := range status.Conditions {
-		at := field.NewPath("metadata", "conditions").Index(i).Child("Type") // where Kubernetes reports it
-		c.Invalid(at, string(condition.Type), validation.IsQualifiedName(string(condition.Type))...)
+	conditions := path.Child("conditions")
+	if !r.AtLeast(33) {
+		conditions = field.NewPath("metadata", "conditions")
 	}
+	for i, condition := range status.Conditions {
+		c.Invalid(conditions.Index(i).Child("Type"), string(condition.Type), validation.IsQualifiedName(string(condition.Type))...)
+		c.Add(kinds.NotNegative(conditions.Index(i).Child("observedGeneration"), &condition.ObservedGeneration)...)
+	}
+	c.Add(kinds.NotNegative(path.Child("observedGeneration"), &status.ObservedGeneration)...)
 	c.EmptyOrValid(path.Child("nominatedNodeName"), status.NominatedNodeName, validation.IsDNS1123Subdomain)
 	c.Immutable(path.Child("qosClass"), status.QOSClass, old.Status.QOSClass)
 	policy := p.Spec.RestartPolicy

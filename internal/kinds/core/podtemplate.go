@@ -25,11 +25,11 @@ var podTemplate = kinds.Define(kinds.Spec[*corev1.PodTemplate]{
 		Validate: func(r *kinds.Request, t, old *corev1.PodTemplate) field.ErrorList {
 			return podspec.ValidateTemplate(r, &t.Template, templateOf(old), field.NewPath("template"))
 		},
-		Warn: func(_ *kinds.Request, t, old *corev1.PodTemplate) []string {
+		Warn: func(r *kinds.Request, t, old *corev1.PodTemplate) []string {
 			if old != nil && t.Generation == old.Generation {
 				return nil
 			}
-			return podspec.TemplateWarnings(&t.Template, field.NewPath("template"))
+			return podspec.TemplateWarnings(r, &t.Template, field.NewPath("template"))
 		},
 	},
 	SpecChanged: func(t, old *corev1.PodTemplate) bool {

@@ -41,9 +41,10 @@ var resourceQuota = kinds.Define(kinds.Spec[*corev1.ResourceQuota]{
 	},
 	Columns: []kinds.Column[*corev1.ResourceQuota]{
 		kinds.NameColumn[*corev1.ResourceQuota](),
-		kinds.AgeColumn[*corev1.ResourceQuota](),
+		kinds.AgeColumn[*corev1.ResourceQuota]().In("-32"),
 		usageColumn("Request", "What is used and allowed of requests and of object counts", false),
 		usageColumn("Limit", "What is used and allowed of limits", true),
+		kinds.AgeColumn[*corev1.ResourceQuota]().In("33-"),
 	},
 })
 

@@ -10,7 +10,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
-func warnService(_ *kinds.Request, s, _ *corev1.Service) []string {
+func warnService(r *kinds.Request, s, _ *corev1.Service) []string {
 	var warnings []string
 	spec, path := &s.Spec, field.NewPath("spec")
 	if _, set := s.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]; set {
@@ -19,17 +19,17 @@ func warnService(_ *kinds.Request, s, _ *corev1.Service) []string {
 	}
 	for i, ip := range spec.ClusterIPs {
 		if ip != corev1.ClusterIPNone {
-			warnings = append(warnings, warnSpelling(path.Child("clusterIPs").Index(i), "address", ip, netip.ParseAddr)...)
+			warnings = append(warnings, warnAddress(r, path.Child("clusterIPs").Index(i), ip)...)
 		}
 	}
 	for i, ip := range spec.ExternalIPs {
-		warnings = append(warnings, warnSpelling(path.Child("externalIPs").Index(i), "address", ip, netip.ParseAddr)...)
+		warnings = append(warnings, warnAddress(r, path.Child("externalIPs").Index(i), ip)...)
 	}
 	if spec.LoadBalancerIP != "" {
-		warnings = append(warnings, warnSpelling(path.Child("loadBalancerIP"), "address", spec.LoadBalancerIP, netip.ParseAddr)...)
+		warnings = append(warnings, warnAddress(r, path.Child("loadBalancerIP"), spec.LoadBalancerIP)...)
 	}
 	for i, cidr := range spec.LoadBalancerSourceRanges {
-		warnings = append(warnings, warnSpelling(path.Child("loadBalancerSourceRanges").Index(i), "prefix", cidr, netip.ParsePrefix)...)
+		warnings = append(warnings, warnPrefix(r, path.Child("loadBalancerSourceRanges").Index(i), cidr)...)
 	}
 	if !hasClusterIP(spec) && len(spec.ExternalIPs) > 0 {
 		warnings = append(warnings, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
@@ -37,7 +37,36 @@ func warnService(_ *kinds.Request, s, _ *corev1.Service) []string {
 	if hasClusterIP(spec) && spec.ExternalName != "" {
 		warnings = append(warnings, `spec.externalName is ignored when spec.type is not "ExternalName"`)
 	}
+	if isHeadless(spec) && r.AtLeast(34) {
+		warnings = append(warnings, warnHeadless(spec)...)
+	}
 	return warnings
+}
+
+func warnHeadless(spec *corev1.ServiceSpec) (warnings []string) {
+	warn := func(name string, set bool) {
+		if set {
+			warnings = append(warnings, "spec."+name+" is ignored for headless services")
+		}
+	}
+	warn("loadBalancerIP", spec.LoadBalancerIP != "")
+	warn("externalIPs", len(spec.ExternalIPs) > 0)
+	warn("SessionAffinity", spec.SessionAffinity == corev1.ServiceAffinityClientIP)
+	return warnings
+}
+
+func warnAddress(r *kinds.Request, path *field.Path, text string) []string {
+	if r.AtLeast(33) {
+		return kinds.WarnIP(path, text)
+	}
+	return warnSpelling(path, "address", text, netip.ParseAddr)
+}
+
+func warnPrefix(r *kinds.Request, path *field.Path, text string) []string {
+	if r.AtLeast(33) {
+		return kinds.WarnCIDR(path, text)
+	}
+	return warnSpelling(path, "prefix", text, netip.ParsePrefix)
 }
 
 // warnSpelling points out an address or prefix that only a lenient parser takes, or that has a more standard spelling.

@@ -19,8 +19,8 @@ var (
 	betaFlowSchema = kinds.Deprecate(kinds.Version(flowSchema, v1beta3.SchemeGroupVersion, kinds.Recode[*flow, *betaFlow], kinds.Recode[*betaFlow, *flow],
 		func(_ *release.Release, f *betaFlow) {
 			f.Spec.MatchingPrecedence = cmp.Or(f.Spec.MatchingPrecedence, defaultPrecedence)
-		}), 29, 32, "")
-	betaPriorityLevel = kinds.Deprecate(kinds.Version(priorityLevel, v1beta3.SchemeGroupVersion, levelFromBeta, levelToBeta, defaultBetaLevel), 29, 32, "")
+		}), 29, 32, "v1")
+	betaPriorityLevel = kinds.Deprecate(kinds.Version(priorityLevel, v1beta3.SchemeGroupVersion, levelFromBeta, levelToBeta, defaultBetaLevel), 29, 32, "v1")
 )
 
 func levelFromBeta(served *betaLevel) *level {

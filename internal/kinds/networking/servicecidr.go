@@ -26,9 +26,12 @@ var serviceCIDR = kinds.Deprecate(kinds.Define(kinds.Spec[*networkingv1beta1.Ser
 	},
 }), 34, 37, "")
 
-func validateServiceCIDR(_ *kinds.Request, c, old *networkingv1beta1.ServiceCIDR) field.ErrorList {
+func validateServiceCIDR(r *kinds.Request, c, old *networkingv1beta1.ServiceCIDR) field.ErrorList {
 	var p kinds.Problems
 	cidrs, path := c.Spec.CIDRs, field.NewPath("spec", "cidrs")
+	if old != nil && r.AtLeast(33) && (len(old.Spec.CIDRs) != 1 || len(cidrs) != 2 || cidrs[0] != old.Spec.CIDRs[0]) {
+		return validateUnchanged(path, cidrs, old.Spec.CIDRs)
+	}
 	switch dual, _ := netutils.IsDualStackCIDRStrings(cidrs); {
 	case len(cidrs) == 0:
 		p.Missing(path, "at least one CIDR required")
@@ -41,8 +44,20 @@ func validateServiceCIDR(_ *kinds.Request, c, old *networkingv1beta1.ServiceCIDR
 			p.Invalid(path.Index(i), cidr, rangeProblems(cidr)...)
 		}
 	}
-	if old != nil {
+	if old != nil && !r.AtLeast(33) { // later, a range may gain the other family
 		p.Immutable(path, cidrs, old.Spec.CIDRs)
+	}
+	return p.Errors
+}
+
+func validateUnchanged(path *field.Path, cidrs, old []string) field.ErrorList {
+	var p kinds.Problems
+	if len(cidrs) != len(old) {
+		p.Immutable(path, cidrs, old)
+		return p.Errors
+	}
+	for i := range cidrs {
+		p.Immutable(path.Index(i), cidrs[i], old[i])
 	}
 	return p.Errors
 }

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,9 @@ func DefaultPod(r *release.Release, pod *corev1.Pod) {
 		}
 	}
 	if r.Enabled("PodLevelResources") {
+		if r.AtLeast(firstMinorWithPodHugePages) {
+			defaultPodHugePages(pod)
+		}
 		defaultPodRequests(pod)
 	}
 	kinds.DefaultPointer(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
@@ -178,6 +182,27 @@ func defaultPodRequests(pod *corev1.Pod) {
 			if quantity, found := source[name]; found {
 				requestIfUnset(resources, name, quantity)
 			}
+		}
+	}
+}
+
+// defaultPodHugePages limits a pod with resources of its own to its containers' huge pages, and requests the limit.
+func defaultPodHugePages(pod *corev1.Pod) {
+	own := pod.Spec.Resources
+	if own == nil || len(own.Limits)+len(own.Requests) == 0 {
+		return
+	}
+	limits := resourcehelper.AggregateContainerLimits(&corev1.Pod{Spec: pod.Spec}, resourcehelper.PodResourcesOptions{})
+	maps.DeleteFunc(limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		_, requested := own.Requests[name]
+		return requested || !isHugePages(name)
+	})
+	if maps.Copy(limits, own.Limits); len(limits) > 0 {
+		own.Limits = limits
+	}
+	for name, limit := range own.Limits {
+		if isHugePages(name) {
+			requestIfUnset(own, name, limit)
 		}
 	}
 }

@@ -108,7 +108,7 @@ func TestAGatedFieldIsDroppedUnlessItsGateIsOnOrItIsInUse(t *testing.T) {
 func TestWarningsAboutAHugeSpecAreBounded(t *testing.T) {
 	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Ports: make([]corev1.ContainerPort, 500)}}}}
 	DefaultTemplate(requestWith(t, nil).Release, &template)
-	if got := len(TemplateWarnings(&template, field.NewPath("template"))); got != maxWarnings {
+	if got := len(TemplateWarnings(requestWith(t, nil), &template, field.NewPath("template"))); got != maxWarnings {
 		t.Errorf("got %d warnings, want %d", got, maxWarnings)
 	}
 }
@@ -127,7 +127,7 @@ func TestRandomTemplatesAreDefaultedOnceAndCheckedWithoutChange(t *testing.T) {
 		want := template.DeepCopy()
 		DefaultTemplate(r.Release, &template)
 		ValidateTemplate(r, &template, want, field.NewPath("template"))
-		TemplateWarnings(&template, field.NewPath("template"))
+		TemplateWarnings(r, &template, field.NewPath("template"))
 		if diff := cmp.Diff(want, &template); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
 		}

@@ -63,10 +63,16 @@ func (c *checker) initContainers(path *field.Path) {
 				setField{"readinessProbe", container.ReadinessProbe != nil},
 				setField{"startupProbe", container.StartupProbe != nil})
 		}
-		if len(container.ResizePolicy) > 0 {
+		if len(container.ResizePolicy) > 0 && !c.resizesSidecars() {
 			c.Invalid(at.Child("resizePolicy"), container.ResizePolicy, "must not be set for init containers")
 		}
 	}
+}
+
+// resizesSidecars also holds for a pod that was stored while it did.
+func (c *checker) resizesSidecars() bool {
+	return c.request.AtLeast(33) && c.request.Enabled("InPlacePodVerticalScaling") ||
+		c.old != nil && slices.ContainsFunc(c.old.InitContainers, func(old corev1.Container) bool { return len(old.ResizePolicy) > 0 })
 }
 
 func (c *checker) ephemeralContainers(path *field.Path) {

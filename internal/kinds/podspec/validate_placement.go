@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -64,6 +65,30 @@ func ValidateNodeSelector(selector *corev1.NodeSelector, path *field.Path) field
 	})
 }
 
+// ValidateSelectorValues refuses the values in a node selector that no label can have.
+func ValidateSelectorValues(selector *corev1.NodeSelector, path *field.Path) field.ErrorList {
+	if selector == nil {
+		return nil
+	}
+	return kinds.Each(path.Child("nodeSelectorTerms"), selector.NodeSelectorTerms, validateTermValues)
+}
+
+func validateTermValues(path *field.Path, term corev1.NodeSelectorTerm) field.ErrorList {
+	return kinds.Each(path.Child("matchExpressions"), term.MatchExpressions, func(path *field.Path, r corev1.NodeSelectorRequirement) field.ErrorList {
+		return kinds.Each(path.Child("values"), r.Values, func(path *field.Path, value string) field.ErrorList {
+			return kinds.Invalid(path, value, validation.IsValidLabelValue(value))
+		})
+	})
+}
+
+// requiredNodes is nil for a spec, which may be nil, that can run anywhere.
+func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
+	if spec == nil || spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
 func (c *checker) nodeTerm(path *field.Path, term corev1.NodeSelectorTerm) {
 	for i, requirement := range term.MatchExpressions {
 		c.nodeLabelRequirement(path.Child("matchExpressions").Index(i), requirement)
@@ -115,6 +140,9 @@ func (c *checker) affinity(path *field.Path) {
 	if node, at := c.spec.Affinity.NodeAffinity, path.Child("nodeAffinity"); node != nil {
 		if selector := node.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 			c.Add(ValidateNodeSelector(selector, at.Child(requiredTerms))...)
+			if c.request.AtLeast(33) && ValidateSelectorValues(requiredNodes(c.old), at) == nil {
+				c.Add(ValidateSelectorValues(selector, at.Child(requiredTerms))...)
+			}
 		}
 		for i, term := range node.PreferredDuringSchedulingIgnoredDuringExecution {
 			c.weight(at.Child(preferredTerms).Index(i), term.Weight)
@@ -147,7 +175,7 @@ func (c *checker) podTerm(path *field.Path, term *corev1.PodAffinityTerm) {
 	}
 	c.labelKeys(path.Child("matchLabelKeys"), term.MatchLabelKeys, term.LabelSelector)
 	c.labelKeys(path.Child("mismatchLabelKeys"), term.MismatchLabelKeys, term.LabelSelector)
-	c.keysMatchedOnce(path, term)
+	c.keysMatchedOnce(path, term.MatchLabelKeys, term.LabelSelector)
 	for i, key := range term.MatchLabelKeys {
 		if slices.Contains(term.MismatchLabelKeys, key) {
 			c.Invalid(path.Child("matchLabelKeys").Index(i), key, "exists in both matchLabelKeys and mismatchLabelKeys")
@@ -170,18 +198,18 @@ func (c *checker) labelKeys(path *field.Path, keys []string, selector *metav1.La
 }
 
 // keysMatchedOnce refuses a matchLabelKey that the selector has twice. Once is what ResolveLabelKeys leaves.
-func (c *checker) keysMatchedOnce(path *field.Path, term *corev1.PodAffinityTerm) {
-	if term.LabelSelector == nil {
+func (c *checker) keysMatchedOnce(path *field.Path, keys []string, selector *metav1.LabelSelector) {
+	if selector == nil {
 		return
 	}
 	positions, matched := map[string]int{}, seen{}
-	for i, key := range term.MatchLabelKeys {
+	for i, key := range keys {
 		positions[key] = i
 	}
-	for key := range term.LabelSelector.MatchLabels {
+	for key := range selector.MatchLabels {
 		matched[key] = true
 	}
-	for _, requirement := range term.LabelSelector.MatchExpressions {
+	for _, requirement := range selector.MatchExpressions {
 		if i, listed := positions[requirement.Key]; matched.again(requirement.Key) && listed {
 			c.Invalid(path.Index(i), requirement.Key, alreadyMatched)
 		}
@@ -207,7 +235,7 @@ func (c *checker) spreadConstraints(path *field.Path) {
 		c.minDomains(at.Child("minDomains"), spread)
 		c.Add(kinds.NilOrOneOf(at.Child("nodeAffinityPolicy"), spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore)...)
 		c.Add(kinds.NilOrOneOf(at.Child("nodeTaintsPolicy"), spread.NodeTaintsPolicy, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore)...)
-		c.spreadLabelKeys(at.Child("matchLabelKeys"), spread.MatchLabelKeys, spread.LabelSelector)
+		c.spreadLabelKeys(at, spread.MatchLabelKeys, spread.LabelSelector)
 		c.Add(kinds.ValidateSelector(at.Child("labelSelector"), spread.LabelSelector)...)
 	}
 }
@@ -224,7 +252,15 @@ func (c *checker) minDomains(path *field.Path, spread corev1.TopologySpreadConst
 	}
 }
 
-func (c *checker) spreadLabelKeys(path *field.Path, keys []string, selector *metav1.LabelSelector) {
+func (c *checker) spreadLabelKeys(constraint *field.Path, keys []string, selector *metav1.LabelSelector) {
+	path := constraint.Child("matchLabelKeys")
+	// A stored pod may have had its keys merged into the selector, under whichever version.
+	if c.request.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge") ||
+		c.pod != nil && c.old != nil && apiequality.Semantic.DeepEqual(c.old.TopologySpreadConstraints, c.spec.TopologySpreadConstraints) {
+		c.labelKeys(path, keys, selector)
+		c.keysMatchedOnce(constraint, keys, selector)
+		return
+	}
 	if len(keys) > 0 && selector == nil {
 		c.Forbid(path, needsSelector)
 		selector = &metav1.LabelSelector{}

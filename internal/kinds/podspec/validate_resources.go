@@ -15,6 +15,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
+const firstMinorWithPodHugePages = 33
+
 // countedResources are the standard resources that count objects.
 var countedResources = []corev1.ResourceName{
 	corev1.ResourcePods, corev1.ResourceQuotas, corev1.ResourceServices, corev1.ResourceReplicationControllers,
@@ -76,11 +78,17 @@ func ValidateContainerResourceName(name corev1.ResourceName, path *field.Path) f
 	return errs
 }
 
-func validatePodResourceName(name corev1.ResourceName, path *field.Path) field.ErrorList {
+func (c *checker) validatePodResourceName(name corev1.ResourceName, path *field.Path) field.ErrorList {
 	if errs := ValidateResourceName(name, path); len(errs) > 0 {
 		return errs
 	}
-	return kinds.OneOf(path, name, computeResources...)
+	if !c.request.AtLeast(firstMinorWithPodHugePages) {
+		return kinds.OneOf(path, name, computeResources...)
+	}
+	if isHugePages(name) {
+		return nil
+	}
+	return kinds.OneOf(path, name, corev1.ResourceCPU, corev1.ResourceHugePagesPrefix, corev1.ResourceMemory)
 }
 
 // ValidateQuantity checks that an amount is not negative, and that it is whole if the resource cannot be divided.
@@ -160,11 +168,11 @@ func (c *checker) podResources(path *field.Path) {
 	if own.Claims != nil {
 		c.Forbid(path.Child("claims"), "claims cannot be set for Resources at pod-level")
 	}
-	c.requirements(path, own, validatePodResourceName)
+	c.requirements(path, own, c.validatePodResourceName)
 	needed := containerRequests(c.spec)
 	for _, name := range sortedNames(needed) {
-		// A request that the pod does not make counts as zero, even of a resource that it could not ask for.
-		if request := own.Requests[name]; request.Cmp(needed[name]) < 0 {
+		// Until 1.32, a request that the pod does not make counts as zero, even of a resource that it could not ask for.
+		if request, made := own.Requests[name]; (made || !c.request.AtLeast(33)) && request.Cmp(needed[name]) < 0 {
 			c.Invalid(path.Child("requests").Key(string(name)), request.String(),
 				"must be greater than or equal to aggregate container requests of "+new(needed[name]).String())
 		}

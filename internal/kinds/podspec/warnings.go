@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinnace-k8s/pinnace/internal/kinds"
 )
 
 // Some checks compare every item with every earlier one. These bound their cost, whatever a request holds.
@@ -20,6 +22,7 @@ const (
 
 // warner collects warnings about a pod or template that has its defaults. A StatefulSet's need not be valid.
 type warner struct {
+	request  *kinds.Request
 	warnings []string
 	spec     *corev1.PodSpec
 }
@@ -35,17 +38,17 @@ func (w *warner) add(format string, args ...any) {
 }
 
 // PodWarnings lists what is doubtful in a new pod.
-func PodWarnings(pod *corev1.Pod) []string {
+func PodWarnings(r *kinds.Request, pod *corev1.Pod) []string {
 	var named []string
 	if faults := validation.IsDNS1123Label(pod.Name); len(faults) > 0 {
 		named = append(named, fmt.Sprintf("metadata.name: this is used in the Pod's hostname, which can result in surprising behavior; a DNS label is recommended: %v", faults))
 	}
-	return append(named, warnings(&pod.ObjectMeta, &pod.Spec, nil)...)
+	return append(named, warnings(r, &pod.ObjectMeta, &pod.Spec, nil)...)
 }
 
 // TemplateWarnings lists what is doubtful in a pod template.
-func TemplateWarnings(template *corev1.PodTemplateSpec, path *field.Path) []string {
-	return warnings(&template.ObjectMeta, &template.Spec, path)
+func TemplateWarnings(r *kinds.Request, template *corev1.PodTemplateSpec, path *field.Path) []string {
+	return warnings(r, &template.ObjectMeta, &template.Spec, path)
 }
 
 // NameWarnings warns about a workload whose name would give its pods unusable host names.
@@ -56,8 +59,8 @@ func NameWarnings(name string) []string {
 	return nil
 }
 
-func warnings(meta *metav1.ObjectMeta, spec *corev1.PodSpec, root *field.Path) []string {
-	w, path, annotations := warner{spec: spec}, root.Child("spec"), root.Child("metadata", "annotations")
+func warnings(r *kinds.Request, meta *metav1.ObjectMeta, spec *corev1.PodSpec, root *field.Path) []string {
+	w, path, annotations := warner{request: r, spec: spec}, root.Child("spec"), root.Child("metadata", "annotations")
 	w.nodeLabels(path)
 	w.deadAnnotations(annotations, meta.Annotations)
 	w.volumes(path.Child("volumes"))
@@ -78,6 +81,10 @@ func warnings(meta *metav1.ObjectMeta, spec *corev1.PodSpec, root *field.Path) [
 	}
 	for at, term := range affinityTerms(spec.Affinity, path.Child("affinity")) {
 		w.nullSelector(at, term.LabelSelector)
+	}
+	if r.AtLeast(33) {
+		w.addresses(path)
+		w.preferredValues(path.Child("affinity", "nodeAffinity", preferredTerms))
 	}
 	return w.warnings
 }

@@ -13,6 +13,10 @@ import (
 )
 
 func (w *warner) volumes(path *field.Path) {
+	gitRepoFate := "v1.11"
+	if w.request.AtLeast(33) {
+		gitRepoFate += ", and disabled by default in v1.33+"
+	}
 	for i := range w.spec.Volumes {
 		v, at := &w.spec.Volumes[i], path.Index(i)
 		for _, old := range []struct {
@@ -20,7 +24,7 @@ func (w *warner) volumes(path *field.Path) {
 			fate string
 		}{
 			{setField{"photonPersistentDisk", v.PhotonPersistentDisk != nil}, "v1.11, non-functional in v1.16+"},
-			{setField{"gitRepo", v.GitRepo != nil}, "v1.11"},
+			{setField{"gitRepo", v.GitRepo != nil}, gitRepoFate},
 			{setField{"scaleIO", v.ScaleIO != nil}, "v1.16, non-functional in v1.22+"},
 			{setField{"flocker", v.Flocker != nil}, "v1.22, non-functional in v1.25+"},
 			{setField{"storageOS", v.StorageOS != nil}, "v1.22, non-functional in v1.25+"},
@@ -37,7 +41,7 @@ func (w *warner) volumes(path *field.Path) {
 			w.warnings = append(w.warnings, claimspec.Warnings(&v.Ephemeral.VolumeClaimTemplate.Spec, at.Child("ephemeral", "volumeClaimTemplate", "spec"))...)
 		}
 	}
-	for i := range w.spec.Volumes {
+	for i := 0; i < len(w.spec.Volumes) && w.request.AtLeast(32); i++ {
 		w.overlappingFiles(&w.spec.Volumes[i])
 	}
 }

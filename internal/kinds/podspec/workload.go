@@ -31,12 +31,12 @@ func WorkloadWarnings[T interface {
 	kinds.Object
 	comparable
 }](template func(T) *corev1.PodTemplateSpec) func(r *kinds.Request, obj, old T) []string {
-	return func(_ *kinds.Request, obj, old T) []string {
+	return func(r *kinds.Request, obj, old T) []string {
 		var none T
 		if old != none && obj.GetGeneration() == old.GetGeneration() {
 			return nil
 		}
-		warnings := TemplateWarnings(template(obj), field.NewPath("spec", "template"))
+		warnings := TemplateWarnings(r, template(obj), field.NewPath("spec", "template"))
 		if old == none {
 			return append(NameWarnings(obj.GetName()), warnings...)
 		}

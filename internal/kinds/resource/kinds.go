@@ -53,14 +53,5 @@ func validateSubdomain(path *field.Path, name string) field.ErrorList {
 
 // validateNodeSelector is stricter than for a pod, whose selector may hold values that no label can have.
 func validateNodeSelector(path *field.Path, selector *corev1.NodeSelector) field.ErrorList {
-	errs := podspec.ValidateNodeSelector(selector, path)
-	for i, term := range selector.NodeSelectorTerms {
-		for j, requirement := range term.MatchExpressions {
-			values := path.Child("nodeSelectorTerms").Index(i).Child("matchExpressions").Index(j).Child("values")
-			for k, value := range requirement.Values {
-				errs = append(errs, kinds.Invalid(values.Index(k), value, validation.IsValidLabelValue(value))...)
-			}
-		}
-	}
-	return errs
+	return append(podspec.ValidateNodeSelector(selector, path), podspec.ValidateSelectorValues(selector, path)...)
 }

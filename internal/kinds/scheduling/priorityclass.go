@@ -55,7 +55,7 @@ var priorityClass = kinds.Define(kinds.Spec[*class]{
 		{Name: "Global-Default", Type: "boolean", Description: class{}.SwaggerDoc()["globalDefault"],
 			Cell: func(c *class, _ time.Time) any { return c.GlobalDefault }},
 		kinds.AgeColumn[*class](),
-		{Name: "PreemptionPolicy", Description: class{}.SwaggerDoc()["preemptionPolicy"],
+		{Name: "PreemptionPolicy", Minors: "32-", Description: class{}.SwaggerDoc()["preemptionPolicy"],
 			Cell: func(c *class, _ time.Time) any { return string(ptr.Deref(c.PreemptionPolicy, "")) }},
 	},
 })

@@ -31,7 +31,7 @@ var csiNode = kinds.Define(kinds.Spec[*storagev1.CSINode]{
 	},
 })
 
-func validateCSINode(_ *kinds.Request, n, old *storagev1.CSINode) field.ErrorList {
+func validateCSINode(r *kinds.Request, n, old *storagev1.CSINode) field.ErrorList {
 	path := field.NewPath("spec", "drivers")
 	p := kinds.Problems{Errors: kinds.Each(path, n.Spec.Drivers, validateNodeDriver)}
 	registered := map[string]storagev1.CSINodeDriver{}
@@ -40,11 +40,15 @@ func validateCSINode(_ *kinds.Request, n, old *storagev1.CSINode) field.ErrorLis
 			registered[driver.Name] = driver
 		}
 	}
+	changed := path
+	if !r.AtLeast(33) {
+		changed = field.NewPath("CSINodeDriver")
+	}
 	var names []string
 	for _, driver := range n.Spec.Drivers {
 		names = append(names, driver.Name)
 		if before, found := registered[driver.Name]; found {
-			p.Immutable(field.NewPath("CSINodeDriver"), driver, before)
+			p.Immutable(changed, driver, before)
 		}
 	}
 	return append(p.Errors, kinds.Unique(path, "name", names)...)

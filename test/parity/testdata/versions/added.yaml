@@ -54,6 +54,11 @@ spec: {controller: gpu.example.test, devices: {requests: [{name: one, deviceClas
 ---
 apiVersion: resource.k8s.io/v1beta1
 kind: ResourceClaim
+metadata: {name: tolerant}
+spec: {devices: {requests: [{name: one, deviceClassName: gpu, tolerations: [{key: hot, operator: Exists}]}]}}
+---
+apiVersion: resource.k8s.io/v1beta1
+kind: ResourceClaim
 metadata: {name: alternatives}
 spec:
   devices:
@@ -73,7 +78,6 @@ spec:
         count: 2
         adminAccess: false
         selectors: [{cel: {expression: 'device.driver == "gpu.example.test"'}}]
-        tolerations: [{key: hot, operator: Exists}]
     - name: any
       firstAvailable:
       - {name: big, deviceClassName: gpu, allocationMode: All}
@@ -122,7 +126,6 @@ spec:
         count: 2
         adminAccess: false
         selectors: [{cel: {expression: 'device.driver == "gpu.example.test"'}}]
-        tolerations: [{key: hot, operator: Exists}]
     - name: any
       firstAvailable:
       - {name: big, deviceClassName: gpu, allocationMode: All}
