@@ -13,6 +13,8 @@ var knownDifferences = []*regexp.Regexp{
 	regexp.MustCompile(`^v1\.31\S* update Job \S+ \[spec managedBy\]`),
 	// Kubernetes 1.31 refuses every change to the spec of a pod whose containers have claims.
 	regexp.MustCompile(`^v1\.31\S* update Pod placement \[spec`),
+	// Kubernetes counts the files of a projected source again if the next has none.
+	regexp.MustCompile(`overlapping paths: \S+ \(Secret \S+\) with \S+ \(Secret`),
 	// Pinnace checks the form of a field that the version lacks.
 	regexp.MustCompile(`^v1\.31\S* \w+ Pod \S+ \[spec resources (limits|requests) `),
 	// Kubernetes 1.34 takes any restartPolicy of an init container.

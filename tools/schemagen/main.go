@@ -55,6 +55,9 @@ func generate(root, version string, base definitions) error {
 	}
 	kinds := then.kinds(func(groupVersion string) bool { return lists(string(table), groupVersion, minor) })
 	definitions := define(kinds, then)
+	if minor == "34" { // which publishes no enum here, whatever the marker says
+		definitions["io.k8s.api.admissionregistration.v1.MutatingWebhook"].Properties["reinvocationPolicy"].Enum = nil
+	}
 	packed, err := compress(differing(definitions, base, func(a, b *schema) bool { return reflect.DeepEqual(a, b) }))
 	if err != nil {
 		return err
