@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -27,10 +29,22 @@ func (w *worker) status() (status corev1.PodStatus, changed bool) {
 }
 
 func (w *worker) publish(ctx context.Context) error {
-	if status, changed := w.status(); changed {
-		return w.write(ctx, status)
+	status, changed := w.status()
+	if !changed {
+		return nil
+	}
+	if err := w.write(ctx, status); err != nil && !w.node.stopsUnheard(err) {
+		return err
 	}
 	return nil
+}
+
+// stopsUnheard is true of a failed write that a node which is being drained cannot hope to make good: no server answers,
+// or none lets it in.
+func (n *node) stopsUnheard(err error) bool {
+	_, drainLimit := n.mode()
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return drainLimit != nil && (!answered || apierrors.IsUnauthorized(err))
 }
 
 // publishMeanwhile begins a write that a slow action need not wait for, and returns the function that does wait. A
