@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-endurance test-reference lint cross bench bench-etcd clean
+.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -35,6 +35,10 @@ test-cgroup2: $(RUNC)
 # The tests that start clusters in memory, with each on an etcd of its own instead.
 test-etcd: build bin/kubectl
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_ON_ETCD=1 $(TEST) -count=1 ./test/access ./test/api ./test/operations ./test/parity ./test/policy ./test/protocol ./test/workloads
+
+# Every recorded answer of the Kubernetes versions other than the default, of which make test asks a sample.
+test-versions:
+	$(TEST) -count=1 -v -run OtherVersions ./test/parity -every
 
 # The library under the race detector, which needs cgo and so compiles everything once more.
 test-race:
