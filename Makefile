@@ -3,8 +3,8 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath -tags=grpcnotrace
 export PATH := $(CURDIR)/bin:$(PATH)
 
-# The invariants tag makes the store check that nobody has changed a stored object.
-TEST := go test -tags=grpcnotrace,invariants -timeout=20m
+# The invariants tag makes the store check that nobody has changed a stored object. Vetting is make lint's.
+TEST := go test -vet=off -tags=grpcnotrace,invariants -timeout=20m
 RUNC := $(if $(shell command -v runc),,bin/runc)
 ifneq ($(shell uname),Linux)
 RUNC :=
@@ -68,7 +68,7 @@ test-reference: build bin/kubectl $(RUNC)
 
 lint: bin/golangci-lint
 	set -e; for module in . examples/operator tools/schemagen tools/typecheck tools/kubectl tools/kubectl-1.32; do \
-	  (cd $$module && golangci-lint run ./...); done
+	  (cd $$module && golangci-lint run ./... && go vet ./...); done
 
 # A build for each platform would compile all the k8s.io modules again.
 PLATFORMS := darwin/arm64,linux/arm64,windows/amd64
