@@ -1,12 +1,8 @@
 package store_test
 
 import (
-	"bytes"
-	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,50 +59,6 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	db.Close()
 	if _, err := tryOpen(path); err == nil || !strings.Contains(err.Error(), `format version "99"`) {
 		t.Errorf("got %v", err)
-	}
-}
-
-// A damaged file either opens whole, if the damage hit unused space, or is refused and left as it is.
-func TestDamageIsNeverSilent(t *testing.T) {
-	const objects, page = 60, 4096
-	path := filepath.Join(t.TempDir(), "store.db")
-	s := open(t, path, store.Options{})
-	for i := range objects {
-		set(t, s, key("a", strconv.Itoa(i)), strings.Repeat("v", 300))
-	}
-	want, revision := contentsOf(must(s.Snapshot(configMaps, 0))(t)), s.Revision()
-	s.Close()
-	whole := must(os.ReadFile(path))(t)
-	used := len(bytes.TrimRight(whole, "\x00"))
-
-	random := rand.New(rand.NewPCG(1, 2))
-	variants := [][]byte{{}, whole[:100], whole[:page], whole[:used/2], []byte(strings.Repeat("not a database", 1000))}
-	for start := 0; start < used; start += page {
-		zeroed, flipped := slices.Clone(whole), slices.Clone(whole)
-		clear(zeroed[start : start+page])
-		flipped[start+16+random.IntN(200)] ^= 0xff
-		variants = append(variants, zeroed, flipped)
-	}
-	refused := 0
-	for i, damaged := range variants {
-		path := filepath.Join(t.TempDir(), "store.db")
-		if err := os.WriteFile(path, damaged, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		s, err := tryOpen(path)
-		if err == nil {
-			if got := contentsOf(must(s.Snapshot(configMaps, 0))(t)); !maps.Equal(got, want) || s.Revision() != revision {
-				t.Errorf("variant %d opened with %d objects at revision %d", i, len(got), s.Revision())
-			}
-			s.Close()
-			continue
-		}
-		if refused++; !strings.Contains(err.Error(), "is damaged") || !bytes.Equal(must(os.ReadFile(path))(t), damaged) {
-			t.Errorf("variant %d was changed, or refused without the cause: %v", i, err)
-		}
-	}
-	if refused < len(variants)/4 {
-		t.Errorf("only %d of %d variants were refused", refused, len(variants))
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -23,32 +21,53 @@ const initialSize = 1 << 20
 // Backend implements store.Backend.
 type Backend struct {
 	db       *bbolt.DB
-	revision int64
-	records  int64
+	path     string
+	pageSize int64
+	state    state
 	label    string
+	failure  error // of a commit that is not undone yet
 }
 
 // Open opens the file, or creates it if it is missing. It never changes a file that is damaged or in use.
 func Open(path string) (*Backend, error) {
-	err := checkHeaders(path)
+	b := &Backend{path: path}
+	err := checkLayout(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = create(path)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = guard(path, b.reopen)
 	}
-	b := &Backend{}
-	err = guard(path, func() (err error) {
-		b.db, err = openFile(path)
-		return err
-	})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	// A file that another server is writing can look damaged.
+	if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, errDamaged) && isLocked(path) {
 		return nil, fmt.Errorf("%s is in use by another server: stop that one, or choose another folder", path)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return b, nil
+}
+
+func isLocked(path string) bool {
+	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: time.Millisecond, ReadOnly: true})
+	if err == nil {
+		db.Close()
+	}
+	return errors.Is(err, bolterrors.ErrTimeout)
+}
+
+// reopen makes bbolt forget all that it knows of the file.
+func (b *Backend) reopen() error {
+	if b.db != nil {
+		if err := b.db.Close(); err != nil {
+			return err
+		}
+	}
+	db, err := openFile(b.path)
+	if err == nil {
+		b.db, b.pageSize = db, int64(db.Info().PageSize)
+	}
+	return err
 }
 
 func openFile(path string) (*bbolt.DB, error) {
@@ -75,7 +94,7 @@ func create(path string) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(meta.Put(formatKey, []byte(formatVersion)), meta.Put(stateKey, encodeState(1, 0)))
+		return errors.Join(meta.Put(formatKey, []byte(formatVersion)), (&state{revision: 1}).save(tx))
 	})
 	if err = errors.Join(err, db.Close()); err != nil {
 		return explain(path, err)
@@ -85,11 +104,10 @@ func create(path string) error {
 
 // Load implements store.Backend.
 func (b *Backend) Load(visit func(*store.Record) error) (int64, error) {
-	path := b.db.Path()
-	err := guard(path, func() error {
-		return b.db.View(func(tx *bbolt.Tx) error { return b.load(path, tx, visit) })
+	err := guard(b.path, func() error {
+		return b.db.View(func(tx *bbolt.Tx) error { return b.load(b.path, tx, visit) })
 	})
-	return b.revision, err
+	return b.state.revision, err
 }
 
 func (b *Backend) load(path string, tx *bbolt.Tx, visit func(*store.Record) error) (err error) {
@@ -98,77 +116,45 @@ func (b *Backend) load(path string, tx *bbolt.Tx, visit func(*store.Record) erro
 		return damaged(path, "it has no format version")
 	}
 	if format := string(meta.Get(formatKey)); format != formatVersion {
-		return fmt.Errorf("%s has format version %q, and this program reads only %q: use the newer Pinnace that wrote it", path, format, formatVersion)
+		return fmt.Errorf("%s is damaged or has format version %.10q, and this program reads only %q: use the newer Pinnace that wrote it, or a backup", path, format, formatVersion)
 	}
-	if b.revision, b.records, err = decodeState(meta.Get(stateKey)); err != nil || objects == nil {
+	if b.state, err = decodeState(meta.Get(stateKey)); err != nil || objects == nil {
 		return damaged(path, "its summary cannot be read")
 	}
 	b.label = string(meta.Get(labelKey))
-	var found, last int64
+	var found state
 	err = objects.ForEach(func(key, value []byte) error {
 		record, err := decodeRecord(key, value)
 		if err != nil {
 			return damaged(path, err)
 		}
-		if record.Revision <= last {
+		if record.Revision <= found.revision {
 			return damaged(path, "its records are out of order")
 		}
-		found, last = found+1, record.Revision
+		found.revision = record.Revision
+		found.add(record.Revision)
 		return visit(record)
 	})
 	if err != nil {
 		return err
 	}
-	if found != b.records {
-		return damaged(path, fmt.Sprintf("it holds %d of %d objects", found, b.records))
+	if found.records != b.state.records {
+		return damaged(path, fmt.Sprintf("it holds %d of %d objects", found.records, b.state.records))
 	}
-	// A wrong list of free pages would let the next write destroy live ones.
+	if found.sum != b.state.sum || b.state.transaction != int64(tx.ID()) {
+		return damaged(path, "its pages are of different ages, as in a copy that was made while the server ran")
+	}
+	// A wrong key in a branch would hide records from the next write.
 	for fault := range tx.Check() {
 		err = damaged(path, fault)
 	}
 	return err
 }
 
-// Commit implements store.Backend.
-func (b *Backend) Commit(records []*store.Record) error {
-	for _, record := range records {
-		b.revision++
-		record.Revision = b.revision
-	}
-	count := b.records
-	err := b.db.Update(func(tx *bbolt.Tx) error {
-		objects := tx.Bucket(objectsBucket)
-		objects.FillPercent = 0.9 // keys only ascend
-		for _, record := range records {
-			if record.Replaces != 0 {
-				if err := objects.Delete(revisionKey(record.Replaces)); err != nil {
-					return err
-				}
-				count--
-			}
-			if record.Data != nil {
-				key := revisionKey(record.Revision)
-				if err := objects.Put(key, encodeRecord(key, record)); err != nil {
-					return err
-				}
-				count++
-			}
-		}
-		return tx.Bucket(metaBucket).Put(stateKey, encodeState(b.revision, count))
-	})
-	if err != nil {
-		return explain(b.db.Path(), err)
-	}
-	b.records = count
-	return nil
-}
-
 // Close implements store.Backend.
-func (b *Backend) Close() error { return b.db.Close() }
-
-func explain(path string, err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return fmt.Errorf("the disk that holds %s is full, so nothing was stored: free some space and try again (%w)", filepath.Dir(path), err)
+func (b *Backend) Close() error {
+	if errors.Is(b.failure, errDamaged) {
+		return nil // bbolt may have panicked with its locks held
 	}
-	return fmt.Errorf("cannot write %s: %w", path, err)
+	return b.db.Close()
 }

@@ -14,7 +14,7 @@ import (
 //	CRC-32 of key and rest | time written | group | resource | namespace | name | n | n allocations | data
 //
 // Numbers are uvarints, and a string is its length and its bytes. The bucket "meta" holds "format", and "state":
-// the same checksum, the latest revision and the number of records. It may also hold the "label" of a Rewrite.
+// the same checksum and the four numbers of a state. It may also hold the "label" of a Rewrite.
 const formatVersion = "1"
 
 var (
@@ -67,16 +67,6 @@ func decodeRecord(key, value []byte) (*store.Record, error) {
 	}
 	record.Data = r.rest
 	return record, r.err
-}
-
-func encodeState(revision, records int64) []byte {
-	return withChecksum(stateKey, binary.AppendUvarint(binary.AppendUvarint(make([]byte, 4), uint64(revision)), uint64(records)))
-}
-
-func decodeState(value []byte) (revision, records int64, err error) {
-	r := open(stateKey, value)
-	revision, records = r.number(), r.number()
-	return revision, records, r.err
 }
 
 // reader yields zero values once it has failed.

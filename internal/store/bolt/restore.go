@@ -39,7 +39,10 @@ func Replace(path, aside string, records []*store.Record, revision int64) error 
 	if err != nil {
 		return err
 	}
-	b.revision = revision - int64(len(records))
+	if _, err := b.Load(nil); err != nil { // it has no records to visit
+		return errors.Join(err, b.Close())
+	}
+	b.state.revision = revision - int64(len(records))
 	if err := errors.Join(b.Commit(records), b.Close()); err != nil {
 		return err
 	}

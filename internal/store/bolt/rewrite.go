@@ -16,7 +16,7 @@ func (b *Backend) Label() string { return b.label }
 // Rewrite replaces the data of every live record, at the same revision. It makes a new file, because the free pages
 // of the old one still hold earlier data.
 func (b *Backend) Rewrite(label string, change func(*store.Record) ([]byte, error)) error {
-	path := b.db.Path()
+	path, next := b.path, b.state
 	draft := path + ".rewritten"
 	defer os.Remove(draft)
 	if err := create(draft); err != nil {
@@ -27,7 +27,7 @@ func (b *Backend) Rewrite(label string, change func(*store.Record) ([]byte, erro
 		return explain(path, err)
 	}
 	err = b.db.View(func(from *bbolt.Tx) error {
-		return db.Update(func(to *bbolt.Tx) error { return b.copyChanged(from, to, label, change) })
+		return db.Update(func(to *bbolt.Tx) error { return errors.Join(copyChanged(from, to, label, change), next.save(to)) })
 	})
 	if err = errors.Join(err, db.Close()); err != nil {
 		return explain(path, err)
@@ -39,23 +39,20 @@ func (b *Backend) Rewrite(label string, change func(*store.Record) ([]byte, erro
 	if err := durable.Rename(draft, path); err != nil {
 		return explain(path, err)
 	}
-	if db, err = openFile(path); err != nil {
+	if err := b.reopen(); err != nil {
 		return explain(path, err)
 	}
-	b.db, b.label = db, label
+	b.state, b.label = next, label
 	return nil
 }
 
-func (b *Backend) copyChanged(from, to *bbolt.Tx, label string, change func(*store.Record) ([]byte, error)) error {
+func copyChanged(from, to *bbolt.Tx, label string, change func(*store.Record) ([]byte, error)) error {
 	meta, objects := to.Bucket(metaBucket), to.Bucket(objectsBucket)
 	objects.FillPercent = 0.9 // keys only ascend
 	if label != "" {
 		if err := meta.Put(labelKey, []byte(label)); err != nil {
 			return err
 		}
-	}
-	if err := meta.Put(stateKey, encodeState(b.revision, b.records)); err != nil {
-		return err
 	}
 	return from.Bucket(objectsBucket).ForEach(func(key, value []byte) error {
 		record, err := decodeRecord(key, value)

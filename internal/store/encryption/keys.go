@@ -90,7 +90,7 @@ func (k key) decrypt(record *store.Record) ([]byte, bool) {
 		return record.Data, !bytes.HasPrefix(record.Data, []byte(encryptedPrefix))
 	}
 	encrypted, named := bytes.CutPrefix(record.Data, []byte(k.prefix))
-	if !named {
+	if !named || len(encrypted) <= aes.BlockSize { // the CBC library panics on a lone initialization vector
 		return nil, false
 	}
 	data, _, err := k.transformer.TransformFromStorage(context.Background(), encrypted, placeOf(record))

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/pinnace-k8s/pinnace/internal/store"
 )
 
@@ -49,7 +47,7 @@ type entry struct {
 
 // Encode returns the file's content.
 func (s *Snapshot) Encode() ([]byte, error) {
-	content := document{Taken: s.Taken.UTC().Truncate(time.Second), Revision: s.Revision}
+	content := document{Taken: s.Taken.UTC().Truncate(time.Second), Revision: s.Revision, Objects: []entry{}}
 	for _, r := range s.Records {
 		content.Objects = append(content.Objects, entry{
 			Group: r.Key.Resource.Group, Resource: r.Key.Resource.Resource, Namespace: r.Key.Namespace, Name: r.Key.Name,
@@ -72,20 +70,9 @@ func Decode(file []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	var content document
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		err = json.NewDecoder(unpacker).Decode(&content)
-	}
+	s, err := unpack(packed)
 	if err != nil {
 		return nil, fmt.Errorf("is damaged (%w): use another snapshot", err)
-	}
-	s := &Snapshot{Taken: content.Taken, Revision: content.Revision}
-	for _, e := range content.Objects {
-		s.Records = append(s.Records, &store.Record{
-			Key:      store.Key{Resource: schema.GroupResource{Group: e.Group, Resource: e.Resource}, Namespace: e.Namespace, Name: e.Name},
-			Revision: e.Revision, Written: time.Unix(e.Written, 0), Allocations: e.Allocations, Data: e.Data,
-		})
 	}
 	return s, nil
 }
