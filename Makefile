@@ -10,10 +10,26 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference lint cross bench bench-etcd clean
+.PHONY: build install uninstall dist test-dist demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
+
+PREFIX ?= /usr/local
+INSTALL_RUNC := $(if $(filter Linux,$(shell uname)),bin/runc)
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+
+install: $(INSTALL_RUNC)
+	packaging/install-clone $(INSTALL_RUNC)
+
+uninstall:
+	packaging/install.sh --uninstall
+
+# Linux on another architecture needs a C cross compiler, for runc.
+DIST_PLATFORMS ?= linux/$(shell go env GOHOSTARCH) darwin/arm64 darwin/amd64 windows/amd64
+dist:
+	packaging/dist $(DIST_PLATFORMS)
 
 demo: build $(if $(shell command -v kubectl),,bin/kubectl) $(RUNC)
 	go build -o bin/demo-web ./examples/demo/web
@@ -27,6 +43,11 @@ test: build bin/kubectl $(RUNC)
 test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
 	go -C examples/operator test ./...
+
+# What make dist has left in dist/, and the last commit's make install and go install. It needs root.
+test-dist: build bin/kubectl bin/runc bin/debian.tar
+	go mod download
+	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_DIST=1 CI=true $(TEST) -timeout=1h -count=1 -run TestDist ./test
 
 # The runtime on cgroup v2, in an emulated machine.
 test-cgroup2: $(RUNC)
@@ -84,7 +105,13 @@ bench-etcd: build
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench Etcd -benchtime 7x ./bench
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
+
+bin/debian.tar:
+	@command -v mmdebstrap >/dev/null || { echo "The package is tested in a Debian of its own: apt-get install mmdebstrap debian-archive-keyring"; exit 1; }
+	mkdir -p bin
+	mmdebstrap --variant=essential --include=systemd --format=tar bookworm $@.part
+	mv $@.part $@
 
 bin/kubectl: $(wildcard tools/kubectl-1.32/*)
 	go -C tools/kubectl-1.32 build -o $(CURDIR)/$@ -ldflags '$(call kubectl_version,32,3)' .
