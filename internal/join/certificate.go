@@ -47,7 +47,7 @@ func (l *Link) certify(ctx context.Context, config *rest.Config, key []byte) err
 	if err := l.change(func(r *record) { r.Certificate, r.Key = issued.Certificate, issued.Key }); err != nil {
 		return err
 	}
-	l.Close() // A connection keeps the certificate with which it began.
+	l.reconnect() // A connection keeps the certificate with which it began.
 	return nil
 }
 

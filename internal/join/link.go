@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -31,7 +32,7 @@ const (
 type Link struct {
 	dir         datadir.Dir
 	log         *slog.Logger
-	transport   *http.Transport
+	pool        atomic.Pointer[pool]
 	connections *connrotation.ConnectionTracker
 	checking    sync.Mutex // held while the server in use is asked whether it is ready
 
@@ -57,11 +58,27 @@ func Open(dir datadir.Dir, log *slog.Logger) (*Link, error) {
 
 func newLink(dir datadir.Dir, r record, log *slog.Logger) *Link {
 	l := &Link{dir: dir, log: log, record: r, connections: connrotation.NewConnectionTracker()}
-	l.transport = &http.Transport{
-		DialTLSContext: l.dial, ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience},
-	}
+	l.pool.Store(l.newPool())
 	return l
 }
+
+// pool is the connections that were made with one certificate.
+type pool struct {
+	*http.Transport
+	connections *connrotation.ConnectionTracker
+}
+
+func (l *Link) newPool() *pool {
+	own := connrotation.NewConnectionTracker()
+	dialer := connrotation.NewDialerWithTracker(connrotation.NewDialerWithTracker((&net.Dialer{Timeout: patience}).DialContext, l.connections).DialContext, own)
+	return &pool{connections: own, Transport: &http.Transport{
+		DialTLSContext:    func(ctx context.Context, _, _ string) (net.Conn, error) { return l.dial(ctx, dialer) },
+		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience},
+	}}
+}
+
+// reconnect sends later requests over new connections, and gives those under way time to finish.
+func (l *Link) reconnect() { time.AfterFunc(3*patience, l.pool.Swap(l.newPool()).connections.CloseAll) }
 
 // Close ends all connections. A later request makes a new one.
 func (l *Link) Close() { l.connections.CloseAll() }
@@ -129,7 +146,7 @@ func (l *Link) candidates() []string {
 	return slices.Concat(all[i:], all[:i])
 }
 
-func (l *Link) dial(ctx context.Context, _, _ string) (_ net.Conn, failures error) {
+func (l *Link) dial(ctx context.Context, dialer *connrotation.Dialer) (_ net.Conn, failures error) {
 	r := l.read()
 	config := &tls.Config{ServerName: serverName, RootCAs: x509.NewCertPool(), NextProtos: []string{"h2"}, MinVersion: tls.VersionTLS12}
 	config.RootCAs.AppendCertsFromPEM([]byte(r.Authorities))
@@ -137,7 +154,7 @@ func (l *Link) dial(ctx context.Context, _, _ string) (_ net.Conn, failures erro
 		config.Certificates = []tls.Certificate{pair}
 	}
 	for _, server := range l.candidates() {
-		conn, err := l.dialOne(ctx, server, config)
+		conn, err := dialOne(ctx, dialer, server, config)
 		if err == nil {
 			l.reached(server, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap())
 			return conn, nil
@@ -148,10 +165,10 @@ func (l *Link) dial(ctx context.Context, _, _ string) (_ net.Conn, failures erro
 	return nil, fmt.Errorf("no server answers: %w", failures)
 }
 
-func (l *Link) dialOne(ctx context.Context, server string, config *tls.Config) (*tls.Conn, error) {
+func dialOne(ctx context.Context, dialer *connrotation.Dialer, server string, config *tls.Config) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*patience)
 	defer cancel()
-	plain, err := connrotation.NewDialerWithTracker((&net.Dialer{Timeout: patience}).DialContext, l.connections).DialContext(ctx, "tcp", server)
+	plain, err := dialer.DialContext(ctx, "tcp", server)
 	if err != nil {
 		return nil, err
 	}
@@ -187,7 +204,7 @@ func (l *Link) lost(cause error) {
 
 // RoundTrip leaves a server that still answers but cannot work, as when it has lost etcd.
 func (l *Link) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := l.transport.RoundTrip(request)
+	response, err := l.pool.Load().RoundTrip(request)
 	failed := errors.Is(err, context.DeadlineExceeded) || err == nil && response.StatusCode >= http.StatusInternalServerError
 	if failed && len(l.candidates()) > 1 && l.checking.TryLock() {
 		defer l.checking.Unlock()
@@ -205,7 +222,7 @@ func (l *Link) ready(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	response, err := l.transport.RoundTrip(request)
+	response, err := l.pool.Load().RoundTrip(request)
 	if err != nil {
 		return false
 	}
