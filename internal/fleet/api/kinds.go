@@ -2,6 +2,7 @@
 package api
 
 import (
+	"maps"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,10 +41,16 @@ func resource(group, kind string) client.Resource {
 	}
 }
 
-// Decode returns an object of a client as a T, which the caller may change.
+// Decode returns an object of a client as a T, which the caller may change. It leaves out the bulky managedFields.
 func Decode[T any](obj client.Object) (*T, error) {
+	content := maps.Clone(obj.(*unstructured.Unstructured).Object)
+	if metadata, isObject := content["metadata"].(map[string]any); isObject {
+		metadata = maps.Clone(metadata)
+		delete(metadata, "managedFields")
+		content["metadata"] = metadata
+	}
 	typed := new(T)
-	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.(*unstructured.Unstructured).Object, typed)
+	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed)
 }
 
 // Encode returns a typed object as a client takes it.

@@ -2,24 +2,23 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"reflect"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 )
 
-// Tracked writes back what a controller has changed in its own copy of an object.
+// Tracked writes back what a controller has changed in its own copy of an object. A write fails if someone else has
+// written since.
 type Tracked struct {
 	Resource client.Resource
-	Object   metav1.Object
-	saved    map[string]any
+	Object   Conditioned
+	stored   map[string]any // shared
+	saved    map[string]any // Object, as it was when it matched stored
 }
 
 // Track decodes an object, and remembers what it was like.
@@ -28,69 +27,78 @@ func Track[T any](r client.Resource, obj client.Object) (*T, *Tracked, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &Tracked{Resource: r, Object: any(typed).(metav1.Object)}
-	t.Object.SetManagedFields(nil)
+	t := &Tracked{Resource: r, Object: any(typed).(Conditioned), stored: obj.(*unstructured.Unstructured).Object}
 	t.saved, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	return typed, t, err
 }
 
-// Save writes the changes, unless someone else has written since. The spec goes first, as a status may announce it.
+// Save writes all changes. The spec goes first, as a status may announce it.
 func (t *Tracked) Save(ctx context.Context, c client.Interface) error {
-	now, err := runtime.DefaultUnstructuredConverter.ToUnstructured(t.Object)
-	if err != nil {
-		return err
-	}
-	if err := t.patch(ctx, c, "", now, "metadata", "spec"); err != nil {
-		return err
-	}
-	if err := t.patch(ctx, c, "status", now, "status"); err != nil {
-		return err
-	}
-	t.saved = now
-	metadata := now["metadata"].(map[string]any)
-	metadata["resourceVersion"], metadata["generation"] = t.Object.GetResourceVersion(), t.Object.GetGeneration()
-	return nil
-}
-
-func (t *Tracked) patch(ctx context.Context, c client.Interface, subresource string, now map[string]any, parts ...string) error {
-	before, after := map[string]any{}, map[string]any{}
-	for _, part := range parts {
-		if !reflect.DeepEqual(t.saved[part], now[part]) {
-			before[part], after[part] = t.saved[part], now[part]
-		}
-	}
-	if len(after) == 0 {
-		return nil
-	}
-	// The version is made to differ, so that the patch holds it.
-	for version, side := range map[string]map[string]any{"": before, t.Object.GetResourceVersion(): after} {
-		metadata, _ := side["metadata"].(map[string]any)
-		versioned := map[string]any{}
-		maps.Copy(versioned, metadata)
-		versioned["resourceVersion"], side["metadata"] = version, versioned
-	}
-	patch, err := MergePatch(before, after)
-	if err != nil {
-		return err
-	}
-	written, err := c.Patch(ctx, t.Resource, subresource, t.Object.GetNamespace(), t.Object.GetName(), types.MergePatchType, patch)
-	if err != nil {
+	now, err := t.saveSpec(ctx, c)
+	if err != nil || reflect.DeepEqual(t.saved["status"], now["status"]) {
 		return controller.IgnoreNotFound(err)
 	}
-	t.Object.SetResourceVersion(written.GetResourceVersion())
-	t.Object.SetGeneration(written.GetGeneration())
-	return nil
+	wanted := maps.Clone(t.stored)
+	wanted["status"], t.saved["status"] = now["status"], now["status"]
+	return controller.IgnoreNotFound(t.write(ctx, c, "status", wanted))
 }
 
-// MergePatch returns the patch from one value to another.
-func MergePatch(before, after any) ([]byte, error) {
-	from, err := json.Marshal(before)
-	if err != nil {
+// SaveSpec writes all changes but those to the status, and reports whether there are any of these.
+func (t *Tracked) SaveSpec(ctx context.Context, c client.Interface) (statusChanged bool, err error) {
+	now, err := t.saveSpec(ctx, c)
+	return !reflect.DeepEqual(t.saved["status"], now["status"]), controller.IgnoreNotFound(err)
+}
+
+func (t *Tracked) saveSpec(ctx context.Context, c client.Interface) (now map[string]any, err error) {
+	if now, err = runtime.DefaultUnstructuredConverter.ToUnstructured(t.Object); err != nil {
 		return nil, err
 	}
-	to, err := json.Marshal(after)
-	if err != nil {
-		return nil, err
+	wanted := &unstructured.Unstructured{Object: maps.Clone(t.stored)}
+	metadata := maps.Clone(t.stored["metadata"].(map[string]any))
+	changed := copyChanges(wanted.Object, t.saved, now, "spec")
+	if !copyChanges(metadata, t.saved["metadata"].(map[string]any), now["metadata"].(map[string]any), "labels", "annotations", "finalizers", "ownerReferences") && !changed {
+		return now, nil
 	}
-	return jsonpatch.CreateMergePatch(from, to)
+	wanted.Object["metadata"] = metadata
+	if err := t.write(ctx, c, "", wanted.Object); err != nil {
+		return now, err
+	}
+	t.saved["metadata"], t.saved["spec"] = now["metadata"], now["spec"]
+	return t.observeOwnChange()
+}
+
+func copyChanges(to, before, after map[string]any, fields ...string) (changed bool) {
+	for _, field := range fields {
+		if !reflect.DeepEqual(before[field], after[field]) {
+			if to[field], changed = after[field], true; after[field] == nil {
+				delete(to, field)
+			}
+		}
+	}
+	return changed
+}
+
+// observeOwnChange moves the status on to the generation that the controller itself has made, which spares a write.
+func (t *Tracked) observeOwnChange() (now map[string]any, err error) {
+	before, after := t.Object.GetGeneration(), (&unstructured.Unstructured{Object: t.stored}).GetGeneration()
+	t.Object.SetGeneration(after)
+	conditions := t.Object.GetConditions()
+	for i := range conditions {
+		if conditions[i].ObservedGeneration == before {
+			conditions[i].ObservedGeneration = after
+		}
+	}
+	now, err = runtime.DefaultUnstructuredConverter.ToUnstructured(t.Object)
+	if status, _ := now["status"].(map[string]any); status["observedGeneration"] == before {
+		status["observedGeneration"] = after
+	}
+	return now, err
+}
+
+func (t *Tracked) write(ctx context.Context, c client.Interface, subresource string, content map[string]any) error {
+	written, err := c.Update(ctx, t.Resource, subresource, &unstructured.Unstructured{Object: content})
+	if err == nil {
+		t.stored = written.(*unstructured.Unstructured).Object
+	}
+	return err
 }

@@ -48,7 +48,7 @@ func (p *pass) syncKubeadmConfig(e external, m *clusterv1.Machine) error {
 	p.reportUnhonoured(config, t.unhonoured)
 	p.unless(config, clusterv1.ReadyCondition, clusterv1.ReadyReason, orFailure(waiting, err))
 	config.Status.ObservedGeneration = config.Generation
-	return cmp.Or(p.save(config), err)
+	return cmp.Or(p.tracked[config].Save(p.ctx, p.Client), err)
 }
 
 func (p *pass) keepBootstrapData(config *bootstrapv1.KubeadmConfig, t *translation, m *clusterv1.Machine) (obstacle, error) {

@@ -52,8 +52,8 @@ func (p *pass) block(obj api.Conditioned, o obstacle) {
 
 // warnOnce records an event, unless a condition has said the same already.
 func (p *pass) warnOnce(obj api.Conditioned, condition string, o obstacle) {
-	if o.message != "" && api.Condition(obj, condition).Message != o.message {
-		p.recorder.Warning(events.About(p.tracked[obj].Resource, obj), o.reason, "%s", o.message)
+	if t := p.tracked[obj]; t != nil && o.message != "" && api.Condition(obj, condition).Message != o.message {
+		p.recorder.Warning(events.About(t.Resource, obj), o.reason, "%s", o.message)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -104,7 +105,7 @@ func (p *pass) drain(m *clusterv1.Machine) (obstacle, error) {
 // cordon returns the node's pods.
 func (p *pass) cordon(node *corev1.Node) ([]*corev1.Pod, error) {
 	if !node.Spec.Unschedulable {
-		if err := p.patchNode(node, []byte(`{"spec":{"unschedulable":true}}`)); err != nil {
+		if _, err := client.Nodes.On(p.workload).Patch(p.remote, "", "", node.Name, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ package controllers
 
 import (
 	"context"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -38,6 +39,7 @@ type manager struct {
 	clusters  *queue.Queue[controller.Key]
 	interests *interests
 	workloads *workloads
+	withheld  sync.Map // by cluster, since when statuses have waited to be written
 	recorder  *events.Recorder
 }
 

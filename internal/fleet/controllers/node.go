@@ -9,12 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
-	"github.com/pinnace-k8s/pinnace/internal/fleet/api"
+	"github.com/pinnace-k8s/pinnace/internal/object"
 )
 
 const controlPlaneRole = clusterv1.NodeRoleLabelPrefix + "/control-plane"
@@ -118,14 +117,8 @@ func (p *pass) labelNode(node *corev1.Node, m *clusterv1.Machine) error {
 	if maps.Equal(changed.Labels, node.Labels) && maps.Equal(changed.Annotations, node.Annotations) {
 		return nil
 	}
-	patch, err := api.MergePatch(map[string]any{"metadata": &node.ObjectMeta}, map[string]any{"metadata": changed})
-	if err != nil {
-		return err
-	}
-	return p.patchNode(node, patch)
-}
-
-func (p *pass) patchNode(node *corev1.Node, patch []byte) error {
-	_, err := client.Nodes.On(p.workload).Patch(p.remote, "", "", node.Name, types.MergePatchType, patch)
+	labelled := object.Shallow(node)
+	labelled.ObjectMeta = *changed
+	_, err := client.Nodes.On(p.workload).Update(p.remote, labelled)
 	return controller.IgnoreNotFound(err)
 }

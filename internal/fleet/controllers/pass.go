@@ -55,10 +55,9 @@ func (m *manager) sync(ctx context.Context, key controller.Key) error {
 		m.workloads.forget(key)
 		m.interests.forget(key)
 	}
+	launching := p.launching()
 	p.run()
-	for obj := range p.tracked {
-		p.errs = append(p.errs, p.save(obj))
-	}
+	p.saveAll(launching)
 	if !p.wakeAt.IsZero() {
 		m.clusters.AddAt(key, p.wakeAt)
 	}
@@ -142,15 +141,6 @@ func create[T any](p *pass, r client.Resource, obj metav1.Object) (*T, error) {
 	return track[T](p, r, created)
 }
 
-// save leaves an object that cannot be saved out of the rest of the pass.
-func (p *pass) save(obj metav1.Object) error {
-	err := p.tracked[obj].Save(p.ctx, p.Client)
-	if err != nil {
-		delete(p.tracked, obj)
-	}
-	return err
-}
-
 // remove starts an object's deletion, and leaves the rest of it to the next pass.
 func (p *pass) remove(obj metav1.Object) error {
 	if deleting(obj) || p.tracked[obj] == nil {
@@ -170,7 +160,7 @@ func (p *pass) hold(obj metav1.Object, finalizer string) error {
 		return nil
 	}
 	obj.SetFinalizers(append(obj.GetFinalizers(), finalizer))
-	return p.save(obj)
+	return p.saveSpec(obj)
 }
 
 func release(obj metav1.Object, finalizer string) {

@@ -73,6 +73,6 @@ func (p *pass) scaleSets(d *clusterv1.MachineDeployment, current *clusterv1.Mach
 	for i, set := range sets {
 		set.Spec.Replicas = &next[i]
 		// The set's machines must not be made or removed on the strength of a number that is then lost.
-		p.errs = append(p.errs, p.save(set))
+		p.errs = append(p.errs, p.saveSpec(set))
 	}
 }
