@@ -42,7 +42,7 @@ test: build bin/kubectl $(RUNC)
 # Helm, the newest kubectl and a controller-runtime operator, which take some minutes to build.
 test-clients: build bin/kubectl bin/kubectl-newest bin/helm bin/operator $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace PINNACE_TEST_CLIENTS=1 $(TEST) -run TestClients ./test
-	go -C examples/operator test ./...
+	go -C examples/operator test -vet=off ./...
 
 # What make dist has left in dist/, and the last commit's make install and go install. It needs root.
 test-dist: build bin/kubectl bin/runc bin/debian.tar
@@ -89,7 +89,7 @@ test-reference: build bin/kubectl $(RUNC)
 
 lint: bin/golangci-lint
 	set -e; for module in . examples/operator tools/schemagen tools/typecheck tools/kubectl tools/kubectl-1.32; do \
-	  (cd $$module && golangci-lint run ./... && go vet ./...); done
+	  (cd $$module && golangci-lint run ./... && go vet -tags=grpcnotrace,invariants ./...); done
 
 # A build for each platform would compile all the k8s.io modules again.
 PLATFORMS := darwin/arm64,linux/arm64,windows/amd64

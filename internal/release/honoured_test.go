@@ -13,7 +13,7 @@ import (
 func TestTheHonouredGatesAreThoseThatTheSourceNames(t *testing.T) {
 	var source strings.Builder
 	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || filepath.Base(filepath.Dir(path)) == "release" {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || slices.Contains([]string{"release", "check"}, filepath.Base(filepath.Dir(path))) {
 			return err
 		}
 		text, err := os.ReadFile(path)

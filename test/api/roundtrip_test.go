@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/randfill"
 
+	resourcev1beta1 "github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/codec"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/builtin"
@@ -45,7 +46,8 @@ func TestEveryKindSurvivesEncoding(t *testing.T) {
 	for _, kind := range all {
 		t.Run(kind.GroupVersion.String()+"/"+kind.Name, func(t *testing.T) {
 			for seed := range int64(roundTripSeeds) {
-				obj := randomObject(kind, seed)
+				obj := storableObject(kind, releaseFor(t, kind, seed), seed)
+				want := object.Copy(obj)
 				for mediaType, encode := range encoders {
 					data, err := encode(kind, obj)
 					if err != nil {
@@ -57,7 +59,7 @@ func TestEveryKindSurvivesEncoding(t *testing.T) {
 						t.Fatalf("seed %d, %s: decoded as %v with %v, %v", seed, mediaType, stated, complaints, err)
 					}
 					object.ClearKind(back)
-					requireSameObject(t, seed, mediaType, randomObject(kind, seed), back)
+					requireSameObject(t, seed, mediaType, want, back)
 				}
 				requireSameObject(t, seed, "DeepCopyObject", obj, object.Copy(obj))
 			}
@@ -67,10 +69,6 @@ func TestEveryKindSurvivesEncoding(t *testing.T) {
 
 func TestEveryViewLosesNothing(t *testing.T) {
 	t.Parallel()
-	defaults, err := release.New(release.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
 	storedKinds := map[string]*kinds.Kind{}
 	for _, kind := range builtin.Kinds() {
 		if kind.Storage == nil {
@@ -83,15 +81,15 @@ func TestEveryViewLosesNothing(t *testing.T) {
 		}
 		t.Run(view.GroupVersion.String()+"/"+view.Name, func(t *testing.T) {
 			source, there, back := storedKinds[view.StoredAs().String()], view.FromStored, view.ToStored
-			if source == nil {
-				// The stored form is packed, and no version serves it.
+			if source == nil || view.Until != 0 {
+				// The stored form is packed, and no version serves it; or it has fields of later versions.
 				source, there, back = view, view.ToStored, view.FromStored
 			}
 			for seed := range int64(roundTripSeeds) {
-				obj := randomObject(source, seed)
-				defaults.DropUnknownFields(obj)
+				version := releaseFor(t, view, seed)
+				obj := storableObject(source, version, seed)
 				if source.Default != nil {
-					source.Default(defaults, obj)
+					source.Default(version, obj)
 				}
 				want := object.Copy(obj)
 				converted, err := there(obj)
@@ -113,6 +111,28 @@ func requireSameObject(t *testing.T, seed int64, through string, want, got objec
 	if !apiequality.Semantic.DeepEqual(want, got) {
 		t.Fatalf("seed %d: changed by %s:\n%s", seed, through, diff.Diff(want, got))
 	}
+}
+
+// releaseFor goes round the Kubernetes versions that have a kind.
+func releaseFor(t *testing.T, kind *kinds.Kind, seed int64) *release.Release {
+	versions := release.Versions()
+	for i := int(seed); ; i++ {
+		r, err := release.New(release.Options{Version: versions[i%len(versions)]})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r.AtLeast(kind.Since) && (kind.Until == 0 || r.Minor() <= kind.Until) {
+			return r
+		}
+	}
+}
+
+// storableObject has none of the fields that a version drops from a write.
+func storableObject(kind *kinds.Kind, version *release.Release, seed int64) object.Object {
+	obj := randomObject(kind, seed)
+	version.DropUnknownFields(obj)
+	version.DropUnusedFields(obj, nil)
+	return obj
 }
 
 // randomObject fills every field at random, except where a type allows only some values.
@@ -137,6 +157,11 @@ func randomObject(kind *kinds.Kind, seed int64) object.Object {
 		},
 		// A pointer to the zero time is null in JSON.
 		func(moment *metav1.Time, c randfill.Continue) { *moment = metav1.Unix(1+c.Int63n(1<<32), 0) },
+		// resource.k8s.io/v1 cannot tell a device with no "basic" from one with an empty one.
+		func(device *resourcev1beta1.Device, c randfill.Continue) {
+			*device = resourcev1beta1.Device{Name: c.String(0), Basic: &resourcev1beta1.BasicDevice{}}
+			c.FillNoCustom(device.Basic)
+		},
 		randomMetric, randomMetricStatus,
 	).Fill(obj)
 	object.ClearKind(obj)

@@ -170,7 +170,10 @@ func TestDeviceObjectsAndNewerNodesBlockADowngrade(t *testing.T) {
 	c := clustertest.Start(t, cluster.Config{SimNodes: 1})
 	must(t, c.Clientset.Discovery().RESTClient().Post().AbsPath("/apis/resource.k8s.io/v1beta1/deviceclasses").SetHeader("Content-Type", "application/json").
 		Body([]byte(`{"metadata": {"name": "gpu"}}`)).Do(t.Context()).Error())
+	// The simulated node follows its server, but this one has a kubelet of its own.
+	must(t, c.Clientset.Discovery().RESTClient().Post().AbsPath("/api/v1/nodes").SetHeader("Content-Type", "application/json").
+		Body([]byte(`{"metadata": {"name": "other"}, "status": {"nodeInfo": {"kubeletVersion": "v1.32.3"}}}`)).Do(t.Context()).Error())
 	<-c.Idle()
 	expect(t, checkCluster(t, c.RESTConfig(), "1.33"), check.StatusClear)
-	expect(t, checkCluster(t, c.RESTConfig(), "1.31"), check.StatusBlocked, "DeviceClass/gpu dra-downgrade:blocking", "Node/sim-0 node-skew:blocking")
+	expect(t, checkCluster(t, c.RESTConfig(), "1.31"), check.StatusBlocked, "DeviceClass/gpu dra-downgrade:blocking", "Node/other node-skew:blocking")
 }
