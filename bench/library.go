@@ -28,7 +28,7 @@ var (
 )
 
 // measureLibrary adds the figures of clusters in this process.
-func measureLibrary(ctx context.Context, results samples) error {
+func measureLibrary(ctx context.Context, _ starter, results *samples) error {
 	configMap := func(api kubernetes.Interface, name string) error {
 		_, err := api.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(ctx, &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"name": name},
@@ -49,24 +49,24 @@ func measureLibrary(ctx context.Context, results samples) error {
 }
 
 // timed adds the time from the call to a first answer over HTTPS, and then lets the cluster settle.
-func timed(ctx context.Context, results samples, f figure, start func(context.Context) (*pinnace.Cluster, error)) (*pinnace.Cluster, error) {
+func timed(ctx context.Context, results *samples, f figure, start func(context.Context) (*pinnace.Cluster, error)) (*pinnace.Cluster, error) {
 	began := time.Now()
 	cluster, err := start(ctx)
 	if err != nil {
 		return nil, err
 	}
 	_, err = kubernetes.NewForConfigOrDie(cluster.RESTConfig()).CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
-	results[f] = append(results[f], time.Since(began).Seconds()*1000)
+	results.add(f, time.Since(began).Seconds()*1000)
 	return cluster, errors.Join(err, cluster.Settle(ctx))
 }
 
-func measureStarts(ctx context.Context, results samples) error {
+func measureStarts(ctx context.Context, results *samples) error {
 	start := func(ctx context.Context) (*pinnace.Cluster, error) { return pinnace.Start(ctx, pinnace.Config{}) }
 	var before float64
 	for i := range furtherClusters + 1 {
 		into := results
 		if i == 0 {
-			into = samples{} // the first also makes what all share
+			into = &samples{} // the first also makes what all share
 		}
 		cluster, err := timed(ctx, into, libraryStart, start)
 		if err != nil {
@@ -77,7 +77,7 @@ func measureStarts(ctx context.Context, results samples) error {
 			before = megabytesInUse()
 		}
 	}
-	results[libraryMemory] = append(results[libraryMemory], (megabytesInUse()-before)/furtherClusters)
+	results.add(libraryMemory, (megabytesInUse()-before)/furtherClusters)
 	return nil
 }
 
@@ -88,7 +88,7 @@ func megabytesInUse() float64 {
 	return float64(stats.HeapInuse+stats.StackInuse) / 1e6
 }
 
-func measureForks(ctx context.Context, results samples, f figure, config pinnace.Config, create func(kubernetes.Interface, string) error) error {
+func measureForks(ctx context.Context, results *samples, f figure, config pinnace.Config, create func(kubernetes.Interface, string) error) error {
 	prepared, err := pinnace.Start(ctx, config)
 	if err != nil {
 		return err

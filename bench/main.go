@@ -6,79 +6,85 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
-	"text/tabwriter"
+	"strings"
+	"time"
 )
 
-// figure is one row of the result.
-type figure struct {
-	name, format   string
-	higherIsBetter bool
+// measurer adds one sample of each of its figures.
+type measurer func(ctx context.Context, start starter, results *samples) error
+
+type scenario struct {
+	measure  measurer
+	compared bool     // Kubernetes gets the same requests
+	once     bool     // it is long, or takes several samples itself
+	flags    []string // of pinnace up
 }
 
 var (
-	firstPod    = figure{name: "Exec to the first bound pod", format: "%.3f s"}
-	idleMemory  = figure{name: "Idle memory (PSS)", format: "%.0f MB"}
-	rolloutRate = figure{name: fmt.Sprintf("Deployment of %d pods on %d nodes, to all bound", rolloutPods, rolloutNodes), format: "%.0f pods/s", higherIsBetter: true}
+	program     = flag.String("pinnace", "bin/pinnace", "the program to measure")
+	programs    = flag.String("reference", "", "a folder with etcd and the kube-* programs, to measure beside it")
+	runs        = flag.Int("runs", 3, "how often each is started")
+	chosen      = flag.String("scenarios", "start,pods,watch,rollout,large-rollout,library", "what to measure; there are also scale and churn")
+	chart       = flag.String("chart", "", "a file to draw the ratios in, as SVG")
+	scaleNodes  = flag.Int("scale-nodes", 5000, "the size of the scale scenario")
+	churnLength = flag.Duration("churn-length", 30*time.Minute, "the length of the churn scenario")
 )
 
-// samples holds every run's value of each figure.
-type samples map[figure][]float64
-
-func (s samples) median(f figure) float64 { return slices.Sorted(slices.Values(s[f]))[len(s[f])/2] }
-
-func (s samples) describe(f figure) string {
-	return fmt.Sprintf(f.format+" ("+f.format+" to "+f.format+")", s.median(f), slices.Min(s[f]), slices.Max(s[f]))
+func scenarios() map[string]scenario {
+	return map[string]scenario{
+		"start":         {measure: measureStart, compared: true},
+		"pods":          {measure: measurePods, compared: true},
+		"watch":         {measure: measureWatches, compared: true},
+		"rollout":       {measure: rollout(200), compared: true},
+		"large-rollout": {measure: rollout(2000)},
+		"library":       {measure: measureLibrary, once: true},
+		"scale":         {measure: scale(*scaleNodes), once: true, flags: []string{fmt.Sprint("--sim-nodes=", *scaleNodes)}},
+		"churn":         {measure: churn(*churnLength), once: true, flags: []string{fmt.Sprint("--sim-nodes=", churnNodes), "--event-ttl=" + churnEventTTL}},
+	}
 }
 
 func main() {
-	program := flag.String("pinnace", "bin/pinnace", "the program to measure")
-	reference := flag.String("reference", "", "a folder with etcd and the kube-* programs, to measure beside it")
-	runs := flag.Int("runs", 3, "how often each is started")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-
-	subjects := []starter{pinnaceStarter(*program)}
-	if *reference != "" {
-		subjects = append(subjects, referenceStarter(*reference))
-	}
-	results := []samples{{}, {}}
-	for run := range max(*runs, 1) {
-		fmt.Fprintf(os.Stderr, "run %d\n", run+1)
-		for i, start := range subjects {
-			if err := measure(ctx, start, results[i]); err != nil {
-				fmt.Fprintln(os.Stderr, "bench:", err)
-				os.Exit(1)
-			}
+	var own, real samples
+	err := measureAll(ctx, &own, &real)
+	stop()
+	if err == nil {
+		if report(&own, &real); *chart != "" {
+			err = writeChart(*chart, &own, &real)
 		}
 	}
-	if err := measureLibrary(ctx, results[0]); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
-	report(results[0], results[1])
 }
 
-func report(own, real samples) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	defer table.Flush()
-	fmt.Fprint(table, "Median (range)\tPinnace")
-	if len(real) > 0 {
-		fmt.Fprint(table, "\tKubernetes\tBetter by")
-	}
-	for _, f := range []figure{firstPod, idleMemory, rolloutRate, libraryStart, libraryMemory, forkOfData, forkOfPods} {
-		fmt.Fprintf(table, "\n%s\t%s", f.name, own.describe(f))
-		if len(real[f]) == 0 {
-			continue
+func measureAll(ctx context.Context, own, real *samples) error {
+	all, names := scenarios(), strings.Split(*chosen, ",")
+	for _, name := range names {
+		if all[name].measure == nil {
+			return fmt.Errorf("there is no scenario %q: choose from %s", name, slices.Sorted(maps.Keys(all)))
 		}
-		ratio := real.median(f) / own.median(f)
-		if f.higherIsBetter {
-			ratio = 1 / ratio
-		}
-		fmt.Fprintf(table, "\t%s\t%.1f×", real.describe(f), ratio)
 	}
-	fmt.Fprintln(table)
+	for _, name := range names {
+		s := all[name]
+		for run := 1; run == 1 || run <= *runs && !s.once; run++ {
+			fmt.Fprintf(os.Stderr, "%s, run %d\n", name, run)
+			if err := s.measure(ctx, pinnaceStarter(*program, s.flags...), own); err != nil {
+				return fmt.Errorf("%s on Pinnace: %w", name, err)
+			}
+			if !s.compared || *programs == "" {
+				continue
+			}
+			if err := s.measure(ctx, referenceStarter(*programs), real); err != nil {
+				return fmt.Errorf("%s on Kubernetes: %w", name, err)
+			}
+		}
+	}
+	return nil
 }

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -61,19 +63,38 @@ func referenceStarter(bin string) starter {
 	}
 }
 
-// megabytes is the proportional set size of the subject's processes, in units of a million bytes.
-func (s subject) megabytes() (total float64, err error) {
-	for _, pid := range s.pids {
-		summary, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-		if err != nil {
-			return 0, fmt.Errorf("memory can be measured only on Linux: %w", err)
-		}
-		_, line, _ := strings.Cut(string(summary), "\nPss:")
-		var kibibytes float64
-		if _, err := fmt.Sscan(line, &kibibytes); err != nil {
-			return 0, err
-		}
-		total += kibibytes * 1024 / 1e6
+// launch is a subject in a folder of its own.
+type launch struct {
+	subject
+	clients
+	dir   string
+	began time.Time
+}
+
+// afresh starts a subject in an empty folder, for the length of one scenario.
+func afresh(ctx context.Context, start starter, limit time.Duration, run func(context.Context, *launch) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	dir, err := os.MkdirTemp("", "pinnace-bench")
+	if err != nil {
+		return err
 	}
-	return total, nil
+	defer os.RemoveAll(dir)
+	l := &launch{dir: dir}
+	err = l.start(ctx, start)
+	defer func() { l.stop() }()
+	if err != nil {
+		return err
+	}
+	return run(ctx, l)
+}
+
+func (l *launch) start(ctx context.Context, start starter) (err error) {
+	l.began = time.Now()
+	if l.subject, err = start(ctx, l.dir); err != nil {
+		return err
+	}
+	l.config.QPS, l.config.ContentType = -1, runtime.ContentTypeJSON
+	l.clients = clients{kubernetes.NewForConfigOrDie(l.config), metadata.NewForConfigOrDie(l.config)}
+	return nil
 }

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,55 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 )
-
-const (
-	rolloutPods  = 2000
-	rolloutNodes = 200
-	settlingTime = 5 * time.Second
-	runLimit     = 5 * time.Minute
-)
-
-// measure starts a subject anew, and adds one sample of each figure. Both subjects get the same requests.
-func measure(ctx context.Context, start starter, results samples) error {
-	ctx, cancel := context.WithTimeout(ctx, runLimit)
-	defer cancel()
-	dir, err := os.MkdirTemp("", "pinnace-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	began := time.Now()
-	s, err := start(ctx, dir)
-	defer s.stop()
-	if err != nil {
-		return err
-	}
-	s.config.QPS = -1
-	c := clients{kubernetes.NewForConfigOrDie(s.config), metadata.NewForConfigOrDie(s.config)}
-	if err := errors.Join(c.addNodes(ctx, 0, 1), c.deploy(ctx, "first", 1)); err != nil {
-		return err
-	}
-	results[firstPod] = append(results[firstPod], time.Since(began).Seconds())
-
-	time.Sleep(settlingTime)
-	megabytes, err := s.megabytes()
-	if err != nil {
-		return err
-	}
-	results[idleMemory] = append(results[idleMemory], megabytes)
-
-	if err := c.addNodes(ctx, 1, rolloutNodes); err != nil {
-		return err
-	}
-	time.Sleep(settlingTime)
-	began = time.Now()
-	if err := c.deploy(ctx, "many", rolloutPods); err != nil {
-		return err
-	}
-	results[rolloutRate] = append(results[rolloutRate], rolloutPods/time.Since(began).Seconds())
-	return nil
-}
 
 type clients struct {
 	typed    kubernetes.Interface
@@ -91,26 +39,49 @@ func (c clients) addNodes(ctx context.Context, from, to int) error {
 	return writers.Wait()
 }
 
-// deploy returns once all of a new Deployment's pods are bound. They tolerate every taint, so that neither subject
-// waits for its node controller.
-func (c clients) deploy(ctx context.Context, name string, replicas int32) error {
-	labels := map[string]string{"app": name}
+// podTemplate tolerates every taint, so that neither subject waits for its node controller.
+func podTemplate(app string) corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}, Spec: corev1.PodSpec{
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		Containers: []corev1.Container{{Name: "app", Image: "app:1", Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{"cpu": resource.MustParse("100m"), "memory": resource.MustParse("64Mi")},
+		}}},
+	}}
+}
+
+func (c clients) createDeployment(ctx context.Context, name string, replicas int32) error {
+	template := podTemplate(name)
 	_, err := c.typed.AppsV1().Deployments(metav1.NamespaceDefault).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec: appsv1.DeploymentSpec{
-			Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
-				Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-				Containers: []corev1.Container{{Name: "app", Image: "app:1", Resources: corev1.ResourceRequirements{
-					Requests: corev1.ResourceList{"cpu": resource.MustParse("100m"), "memory": resource.MustParse("64Mi")},
-				}}},
-			}},
-		},
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
 	}, metav1.CreateOptions{})
-	if err != nil {
+	return err
+}
+
+// deploy returns once all of a new Deployment's pods are bound.
+func (c clients) deploy(ctx context.Context, name string, replicas int32) error {
+	if err := c.createDeployment(ctx, name, replicas); err != nil {
 		return err
 	}
 	return c.awaitBound(ctx, "app="+name, int(replicas))
+}
+
+// awaitAvailable returns once a Deployment has only pods of its present template, and all are available.
+func (c clients) awaitAvailable(ctx context.Context, name string) error {
+	for {
+		events, err := c.typed.AppsV1().Deployments(metav1.NamespaceDefault).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: name}))
+		if err != nil {
+			return fmt.Errorf("waiting for Deployment %s: %w", name, err)
+		}
+		for event := range events.ResultChan() {
+			d, ok := event.Object.(*appsv1.Deployment)
+			if ok && d.Status.ObservedGeneration == d.Generation &&
+				d.Status.Replicas == *d.Spec.Replicas && d.Status.UpdatedReplicas == d.Status.Replicas && d.Status.AvailableReplicas == d.Status.Replicas {
+				events.Stop()
+				return nil
+			}
+		}
+	}
 }
 
 // awaitBound watches again when the server ends a watch, as Kubernetes does in a burst.
