@@ -127,10 +127,12 @@ func (a *attempt) search(ctx context.Context) (feasible []*scheduling.Node, err 
 		}
 	}
 	nodes := a.searchSpace()
-	enough := a.profile.enoughNodes(len(nodes))
+	enough, total := a.profile.enoughNodes(len(nodes)), len(a.view.Nodes())
 	feasible = make([]*scheduling.Node, 0, enough)
 	for i := 0; i < len(nodes) && len(feasible) < enough; i++ {
-		a.nextNode = (a.nextNode + 1) % len(a.view.Nodes())
+		if a.nextNode++; a.nextNode >= total {
+			a.nextNode = 0
+		}
 		node := nodes[i]
 		if a.elsewhere == nil {
 			node = nodes[a.nextNode]

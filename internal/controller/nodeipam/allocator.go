@@ -16,6 +16,8 @@ const (
 type allocator struct {
 	pools []*pool
 	held  map[string][]netip.Prefix
+	// exhausted spares each of thousands of waiting nodes a search, until a range is given back.
+	exhausted bool
 }
 
 // pool is a cluster range. It hands out its parts in turn, so that a freed one is not used again at once.
@@ -48,18 +50,27 @@ func (a *allocator) occupy(node string, cidrs []string) {
 			ranges = append(ranges, prefix)
 		}
 	}
+	if old := a.held[node]; old != nil && !slices.Equal(old, ranges) {
+		a.exhausted = false
+	}
 	a.held[node] = ranges
 }
 
-func (a *allocator) release(node string) { delete(a.held, node) }
+func (a *allocator) release(node string) {
+	a.exhausted = a.exhausted && a.held[node] == nil
+	delete(a.held, node)
+}
 
 // allocate reserves a range of each pool for a node. It gives the same answer until the node is released.
 func (a *allocator) allocate(node string) (cidrs []string, ok bool) {
 	ranges := a.held[node]
 	if ranges == nil {
+		if a.exhausted {
+			return nil, false
+		}
 		for _, p := range a.pools {
 			free, ok := p.take(a.inUse)
-			if !ok {
+			if a.exhausted = !ok; !ok {
 				return nil, false
 			}
 			ranges = append(ranges, free)

@@ -26,8 +26,8 @@ func (p imageLocality) Score(_ context.Context, pod *scheduling.Pod, nodes []*sc
 			sizes := p.View.ImageSizes(withTag(containers[c].Image))
 			// An image that few nodes have counts for less, or those few would draw all its pods.
 			share := float64(len(sizes)) / float64(len(p.View.Nodes()))
-			for i, node := range nodes {
-				scores[i] += int64(float64(sizes[node]) * share)
+			for i := 0; i < len(nodes) && len(sizes) > 0; i++ {
+				scores[i] += int64(float64(sizes[nodes[i]]) * share)
 			}
 		}
 	}

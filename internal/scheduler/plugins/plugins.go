@@ -38,7 +38,7 @@ func Defaults(env Env) []scheduling.Definition {
 		{Name: "SchedulingGates", New: Plain(schedulingGates{})},
 		{Name: "NodeUnschedulable", New: Plain(nodeUnschedulable{})},
 		{Name: "NodeName", New: Plain(nodeName{})},
-		{Name: "TaintToleration", Weight: 3, New: Plain(taintToleration{})},
+		{Name: "TaintToleration", Weight: 3, New: Plain(taintToleration{env})},
 		{Name: "NodeAffinity", Weight: 2, New: WithArgs(newNodeAffinity)},
 		{Name: "NodePorts", New: Plain(nodePorts{})},
 		{Name: "NodeResourcesFit", New: WithArgs(env.newResourcesFit)},

@@ -8,11 +8,12 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
+	"github.com/pinnace-k8s/pinnace/internal/scheduler/view"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
 // taintToleration keeps pods off nodes whose taints they do not tolerate, and steers them from PreferNoSchedule.
-type taintToleration struct{}
+type taintToleration struct{ Env }
 
 func tolerates(pod *corev1.Pod, taint *corev1.Taint) bool {
 	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, taint, false)
@@ -29,16 +30,26 @@ func barringTaint(pod *corev1.Pod, node *corev1.Node) *corev1.Taint {
 }
 
 func (taintToleration) Filter(_ context.Context, pod *scheduling.Pod, _ []*scheduling.Node) (scheduling.NodeTest, error) {
+	// Nodes of a pool have the same taints.
+	var judged []corev1.Taint
+	var verdict *scheduling.Rejection
 	return func(node *scheduling.Node) *scheduling.Rejection {
-		if taint := barringTaint(pod.Pod, node.Node); taint != nil {
-			return scheduling.RejectUnresolvable(fmt.Sprintf("node(s) had untolerated taint {%s: %s}", taint.Key, taint.Value))
+		if len(node.Spec.Taints) == 0 {
+			return nil
 		}
-		return nil
+		if !view.SameTaints(judged, node.Spec.Taints) {
+			judged, verdict = node.Spec.Taints, nil
+			if taint := barringTaint(pod.Pod, node.Node); taint != nil {
+				verdict = scheduling.RejectUnresolvable(fmt.Sprintf("node(s) had untolerated taint {%s: %s}", taint.Key, taint.Value))
+			}
+		}
+		return verdict
 	}, nil
 }
 
-func (taintToleration) Score(_ context.Context, pod *scheduling.Pod, nodes []*scheduling.Node, scores []int64) error {
-	for i, node := range nodes {
+func (p taintToleration) Score(_ context.Context, pod *scheduling.Pod, nodes []*scheduling.Node, scores []int64) error {
+	for i := 0; i < len(nodes) && p.View.AnyNodeDiscourages(); i++ {
+		node := nodes[i]
 		for j := range node.Spec.Taints {
 			if taint := &node.Spec.Taints[j]; taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(pod.Pod, taint) {
 				scores[i]++

@@ -2,11 +2,13 @@ package plugins
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pinnace-k8s/pinnace/internal/scheduler/view"
 	"github.com/pinnace-k8s/pinnace/scheduling"
@@ -49,15 +51,33 @@ func hasAllKeys(node *scheduling.Node, spreads []spread) bool {
 }
 
 // domainSizes counts the group's pods in each domain, empty ones too, over the nodes that the constraint takes in
-// and that have the keys of all the needed constraints.
+// and that have the keys of all the needed constraints. The result must not be changed.
 func (p *topologySpread) domainSizes(pod *scheduling.Pod, s *spread, needed []spread) map[string]int {
-	wanted, counts, sizes := wantedBy(pod.Pod), s.counts(p.View), map[string]int{}
-	for _, node := range p.View.Nodes() {
-		if hasAllKeys(node, needed) && (!s.honorsAffinity || wanted(node.Node)) && (!s.honorsTaints || barringTaint(pod.Pod, node.Node) == nil) {
-			sizes[node.Labels[s.key]] += counts[node]
-		}
+	group := s.group
+	if group.Selector.Empty() {
+		group.Selector = labels.Nothing()
 	}
-	return sizes
+	// All that the choice of nodes depends on.
+	var basis struct {
+		Keys        []string
+		Selector    map[string]string
+		Affinity    *corev1.NodeSelector
+		Tolerations *[]corev1.Toleration
+	}
+	for i := range needed {
+		basis.Keys = append(basis.Keys, needed[i].key)
+	}
+	if s.honorsAffinity {
+		basis.Selector, basis.Affinity = pod.Spec.NodeSelector, affinityOf(pod.Pod).RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	if s.honorsTaints {
+		basis.Tolerations = new(append([]corev1.Toleration{}, pod.Spec.Tolerations...))
+	}
+	name, _ := json.Marshal(basis) // plain data cannot fail
+	wanted, spec, honors, needed := wantedBy(pod.Pod), pod.Pod, *s, slices.Clone(needed)
+	return p.View.CountByDomain(group, s.key, string(name), func(node *scheduling.Node) bool {
+		return hasAllKeys(node, needed) && (!honors.honorsAffinity || wanted(node.Node)) && (!honors.honorsTaints || barringTaint(spec, node.Node) == nil)
+	})
 }
 
 func (p *topologySpread) Filter(ctx context.Context, pod *scheduling.Pod, _ []*scheduling.Node) (scheduling.NodeTest, error) {
@@ -125,21 +145,33 @@ func (p *topologySpread) Score(ctx context.Context, pod *scheduling.Pod, nodes [
 // addCrowding adds, for each node, how full its domain is. A pod weighs more where there are many domains to choose
 // from, and a generous maxSkew dilutes the differences.
 func (p *topologySpread) addCrowding(crowding []float64, nodes []*scheduling.Node, pod *scheduling.Pod, s *spread, needed []spread) {
+	if !p.View.AnyNodeHas(s.key) {
+		return
+	}
+	domainOf := func(node *scheduling.Node) (domain string, has bool) {
+		domain, has = node.Labels[s.key]
+		return domain, has
+	}
 	var size func(node *scheduling.Node, domain string) int
 	domains := len(nodes)
 	if s.key == corev1.LabelHostname {
+		if p.View.AllNodesHave(s.key) {
+			domainOf = func(*scheduling.Node) (string, bool) { return "", true }
+		}
 		counts := s.counts(p.View)
 		size = func(node *scheduling.Node, _ string) int { return counts[node] }
 	} else {
 		sizes, distinct := p.domainSizes(pod, s, needed), map[string]bool{}
 		for _, node := range nodes {
-			distinct[node.Labels[s.key]] = true
+			if domain, _ := domainOf(node); !distinct[domain] {
+				distinct[domain] = true
+			}
 		}
 		size, domains = func(_ *scheduling.Node, domain string) int { return sizes[domain] }, len(distinct)
 	}
 	weight := math.Log(float64(domains + 2))
 	for i, node := range nodes {
-		if domain, ok := node.Labels[s.key]; ok {
+		if domain, ok := domainOf(node); ok {
 			crowding[i] += float64(size(node, domain))*weight + float64(s.maxSkew-1)
 		}
 	}
@@ -148,8 +180,7 @@ func (p *topologySpread) addCrowding(crowding []float64, nodes []*scheduling.Nod
 // Hint takes any change of a node's labels or taints, and its removal too: each can move the smallest domain.
 func (p *topologySpread) Hint(ctx context.Context, pod *scheduling.Pod, change scheduling.Change) bool {
 	if old, node, ok := scheduling.Changed[*corev1.Node](change); ok {
-		return old == nil || node == nil || !maps.Equal(old.Labels, node.Labels) ||
-			!slices.EqualFunc(old.Spec.Taints, node.Spec.Taints, func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value })
+		return old == nil || node == nil || !maps.Equal(old.Labels, node.Labels) || !view.SameTaints(old.Spec.Taints, node.Spec.Taints)
 	}
 	old, current, ok := scheduling.Changed[*corev1.Pod](change)
 	return ok && slices.ContainsFunc(p.spreads(ctx, pod.Pod, corev1.DoNotSchedule), func(s spread) bool {

@@ -51,6 +51,7 @@ type counter struct {
 	query   Query
 	anchor  label // one that every selected pod has, or the zero label
 	counts  Counts
+	domains []*domainCounter
 	lastUse uint64
 }
 
@@ -58,16 +59,16 @@ type counters struct {
 	byQuery map[string]*counter
 	byLabel map[label][]*counter
 	uses    uint64
+	divided []*counter // those that have domain counters
 }
 
 // Count returns how many pods on each node a query selects. Only the first call with a query looks at all pods:
 // from then on its answer is kept up to date.
-func (v *View) Count(query Query) Counts {
+func (v *View) Count(query Query) Counts { return v.counter(query).counts }
+
+func (v *View) counter(query Query) *counter {
 	requirements, selectable := query.Selector.Requirements()
-	if !selectable {
-		return nil
-	}
-	key := fmt.Sprint(query.AllNamespaces, query.SkipTerminating, query.Namespaces, query.Selector.String())
+	key := fmt.Sprint(selectable, query.AllNamespaces, query.SkipTerminating, query.Namespaces, query.Selector.String())
 	c := v.counters.byQuery[key]
 	if c == nil {
 		c = &counter{key: key, query: query, anchor: anchorOf(query.Selector, requirements), counts: Counts{}}
@@ -79,7 +80,7 @@ func (v *View) Count(query Query) Counts {
 	}
 	v.counters.uses++
 	c.lastUse = v.counters.uses
-	return c.counts
+	return c
 }
 
 func anchorOf(selector labels.Selector, requirements labels.Requirements) label {
@@ -94,6 +95,9 @@ func anchorOf(selector labels.Selector, requirements labels.Requirements) label 
 func (c *counter) account(p *placement, sign int) {
 	if c.query.Matches(p.pod.Pod) {
 		adjust(c.counts, p.node, sign)
+		for _, d := range c.domains {
+			d.account(p.node, sign)
+		}
 	}
 }
 

@@ -18,11 +18,14 @@ type View struct {
 	ordered []*scheduling.Node          // nil when it must be worked out again
 	pods    map[types.UID]*placement
 
-	priorities map[int32]int
-	claims     map[types.NamespacedName]int
-	images     map[string]map[*scheduling.Node]int64
-	counters   counters
-	terms      map[string]*HeldTerm
+	labelKeys    map[string]int // of nodes
+	present      int            // nodes that are not gone
+	discouraging int
+	priorities   map[int32]int
+	claims       map[types.NamespacedName]int
+	images       map[string]map[*scheduling.Node]int64
+	counters     counters
+	terms        map[string]*HeldTerm
 }
 
 type placement struct {
@@ -35,7 +38,7 @@ type placement struct {
 func New() *View {
 	return &View{
 		nodes: map[string]*scheduling.Node{}, pods: map[types.UID]*placement{},
-		priorities: map[int32]int{}, claims: map[types.NamespacedName]int{}, images: map[string]map[*scheduling.Node]int64{},
+		labelKeys: map[string]int{}, priorities: map[int32]int{}, claims: map[types.NamespacedName]int{}, images: map[string]map[*scheduling.Node]int64{},
 		counters: counters{byQuery: map[string]*counter{}, byLabel: map[label][]*counter{}},
 		terms:    map[string]*HeldTerm{},
 	}
@@ -83,6 +86,7 @@ func (v *View) SetNode(obj *corev1.Node) {
 	if node.Node == nil || node.Labels[corev1.LabelTopologyZone] != obj.Labels[corev1.LabelTopologyZone] {
 		v.ordered = nil
 	}
+	v.relabel(node.Node, obj)
 	v.forgetImages(node)
 	node.Node, node.Allocatable = obj, toResources(obj.Status.Allocatable)
 	for _, image := range obj.Status.Images {
@@ -98,6 +102,7 @@ func (v *View) SetNode(obj *corev1.Node) {
 // RemoveNode keeps the node's pods on record, in case it returns before they are collected.
 func (v *View) RemoveNode(name string) {
 	node := v.entry(name)
+	v.relabel(node.Node, nil)
 	v.forgetImages(node)
 	node.Node, v.ordered = nil, nil
 	if len(node.Pods) == 0 {

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
 func randomPod(random *rand.Rand) *corev1.Pod {
@@ -47,7 +49,7 @@ func TestKeptSumsEqualARecount(t *testing.T) {
 	for step := range 3000 {
 		switch pod := randomPod(random); random.IntN(8) {
 		case 0:
-			v.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName}})
+			v.SetNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName, Labels: pod.Labels}})
 		case 1:
 			v.RemoveNode(pod.Spec.NodeName)
 		case 2, 3:
@@ -78,10 +80,22 @@ func TestKeptSumsEqualARecount(t *testing.T) {
 		if got := byName(v.Count(query)); !maps.Equal(got, selected) {
 			t.Fatalf("step %d: %+v counts %v, want %v", step, query, got, selected)
 		}
+		byDomain, chosen := map[string]int{}, 0
+		isChosen := func(node *scheduling.Node) bool { return node.Labels["k0"] != "" }
 		for _, node := range v.Nodes() {
+			if isChosen(node) {
+				byDomain[node.Labels["app"]] += selected[node.Name]
+				chosen++
+			}
 			if node.Requested.MilliCPU != cpu[node.Name] {
 				t.Fatalf("step %d: %s has %dm requested, want %dm", step, node.Name, node.Requested.MilliCPU, cpu[node.Name])
 			}
+		}
+		if got := v.CountByDomain(query, "app", "k0", isChosen); !maps.Equal(got, byDomain) {
+			t.Fatalf("step %d: %+v counts %v by domain, want %v", step, query, got, byDomain)
+		}
+		if v.AnyNodeHas("k0") != (chosen > 0) || v.AllNodesHave("k0") != (chosen == len(v.Nodes())) {
+			t.Fatalf("step %d: %d of %d nodes have the label, which the view has missed", step, chosen, len(v.Nodes()))
 		}
 		for term := range v.HeldTerms() {
 			for _, count := range term.Holders {
