@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
 	"github.com/pinnace-k8s/pinnace/internal/fleet"
+	"github.com/pinnace-k8s/pinnace/internal/heap"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
 )
 
@@ -62,13 +63,14 @@ func upCommand() *cobra.Command {
 // folderLock is never released, so that whoever gets the lock next knows that this process has ended.
 var folderLock func() error //nolint:unused // it only keeps the lock's file from being collected
 
-// holdFolder writes the pid file, which the caller removes when it ends.
+// holdFolder makes this process the folder's server. It writes the pid file, which the caller removes when it ends.
 func holdFolder(dir datadir.Dir) error {
 	unlock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
 	folderLock = unlock
+	heap.Tune()
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}

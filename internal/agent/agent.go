@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
@@ -50,6 +51,8 @@ type Agent struct {
 	nodes    map[string]*node     // fixed once Start returns
 	defaults *nodeconfig.Settings // of simulated nodes
 
+	simulatedEvents *events.Recorder
+
 	pods     *queue.Queue[*worker]
 	tasks    *queue.Queue[*task]
 	reports  *queue.Queue[*node]
@@ -71,6 +74,7 @@ type task struct{ run func() }
 func Start(ctx context.Context, config Config) (*Agent, error) {
 	config.Settings = config.Settings.OrDefault()
 	a := &Agent{Config: config, nodes: map[string]*node{}, defaults: nodeconfig.Default()}
+	a.simulatedEvents = events.NewRecorder(a.Client, a.Queues, a.Clock, corev1.EventSource{})
 	a.pods = queue.New(a.Queues, "node pods", podWorkers, func(ctx context.Context, w *worker) error { return w.node.observer.Sync(ctx, w.pod, w.sync) })
 	a.tasks = queue.New(a.Queues, "node tasks", taskWorkers, func(_ context.Context, t *task) error { t.run(); return nil })
 	a.reports = queue.New(a.Queues, "node status", nodeWorkers, func(ctx context.Context, n *node) error { return n.report(ctx) })

@@ -55,7 +55,11 @@ func newNode(ctx context.Context, a *Agent, machine Machine) *node {
 		n.settings, n.observer = a.Settings, observe.New(a.Traces)
 	}
 	n.observed = n.observer.Runtime(n.runtime)
-	n.events = events.NewRecorder(n.client, a.Queues, a.Clock, corev1.EventSource{Component: "kubelet", Host: n.name})
+	if source := (corev1.EventSource{Component: "kubelet", Host: n.name}); n.instant {
+		n.events = a.simulatedEvents.Sibling(n.client, source)
+	} else {
+		n.events = events.NewRecorder(n.client, a.Queues, a.Clock, source)
+	}
 	n.warden = newWarden(ctx, n)
 	return n
 }

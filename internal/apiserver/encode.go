@@ -3,6 +3,7 @@ package apiserver
 import (
 	"encoding/json"
 	"io"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,16 +19,21 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
+var encodingSpace = sync.Pool{New: func() any { return new([]byte) }}
+
 // encode returns one object with its type stated. It leaves the object, which may be shared, as it is.
 func (f format) encode(obj runtime.Object, kind schema.GroupVersionKind) ([]byte, error) {
 	if f.mediaType == mediaProtobuf {
 		return codec.EncodeProtobuf(obj, kind)
 	}
-	data, err := json.Marshal(release.JSONForm(object.WithKind(obj, kind)))
+	scratch := encodingSpace.Get().(*[]byte)
+	defer encodingSpace.Put(scratch)
+	data, err := codec.AppendJSON((*scratch)[:0], release.JSONForm(object.WithKind(obj, kind)))
 	if err != nil {
 		return nil, err
 	}
-	return f.fromJSON(data)
+	*scratch = data
+	return f.fromJSON(append(make([]byte, 0, len(data)+1), data...))
 }
 
 func (f format) fromJSON(data []byte) ([]byte, error) {
@@ -63,32 +69,20 @@ func writeJSONList(w io.Writer, list *registry.List, kind schema.GroupVersionKin
 	if _, err := w.Write(append(head[:len(head)-1], `,"items":[`...)); err != nil {
 		return err
 	}
-	items := &itemWriter{w: w}
-	encoder := json.NewEncoder(items)
-	for _, item := range list.Items {
-		if err := encoder.Encode(release.JSONForm(item)); err != nil {
+	var data []byte
+	for i, item := range list.Items {
+		if data = data[:0]; i > 0 {
+			data = append(data, ',')
+		}
+		if data, err = codec.AppendJSON(data, release.JSONForm(item)); err != nil {
+			return err
+		}
+		if _, err := w.Write(data); err != nil {
 			return err
 		}
 	}
 	_, err = io.WriteString(w, "]}\n")
 	return err
-}
-
-// itemWriter turns the lines that a JSON encoder writes, one a call, into the elements of an array.
-type itemWriter struct {
-	w       io.Writer
-	started bool
-}
-
-func (i *itemWriter) Write(line []byte) (int, error) {
-	if i.started {
-		if _, err := io.WriteString(i.w, ","); err != nil {
-			return 0, err
-		}
-	}
-	i.started = true
-	_, err := i.w.Write(line[:len(line)-1])
-	return len(line), err
 }
 
 // encodeProtobufList needs no Go type for the list: every one has its metadata in field 1 and its items in field 2.

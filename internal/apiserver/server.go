@@ -59,6 +59,7 @@ type Config struct {
 type server struct {
 	Config
 	watchEvents eventCache
+	flushes     flushPacer
 }
 
 // New returns the whole API as a handler. Watches and streams end when their request's context does.

@@ -113,7 +113,7 @@ func (c *call) follow(ctx context.Context, watcher *registry.Watcher, bookmarks 
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
-	first, bookmarkDue, ending := true, false, false
+	first, sent, bookmarkDue, ending := true, false, false, false
 	for {
 		events, more, err := watcher.Poll()
 		if err != nil {
@@ -129,7 +129,7 @@ func (c *call) follow(ctx context.Context, watcher *registry.Watcher, bookmarks 
 				c.sendFailure(sink, err)
 				return
 			}
-			if first = false; sink.send(data) != nil {
+			if first, sent = false, true; sink.send(data) != nil {
 				return
 			}
 		}
@@ -138,6 +138,10 @@ func (c *call) follow(ctx context.Context, watcher *registry.Watcher, bookmarks 
 		}
 		if ending || more == nil || sink.flush() != nil {
 			return
+		}
+		if sent {
+			sent = false
+			time.Sleep(c.flushes.flushed(time.Now()))
 		}
 		select {
 		case <-more:

@@ -65,7 +65,7 @@ func NewAuthenticator(ctx context.Context, env Env, o AuthenticationOptions, own
 	if err != nil {
 		return nil, err
 	}
-	ways = append(ways, x509request.NewDynamic(trusting(a.ClientCAs), unlessRemoved(ctx, env.Client)), bearertoken.New(a.Tokens), websocket.NewProtocolAuthenticator(a.Tokens))
+	ways = append(ways, newCertificates(a.ClientCAs, unlessRemoved(ctx, env.Client)), bearertoken.New(a.Tokens), websocket.NewProtocolAuthenticator(a.Tokens))
 	a.credentials = group.NewAuthenticatedGroupAdder(union.New(ways...))
 	return a, nil
 }

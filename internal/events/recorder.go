@@ -45,6 +45,13 @@ func NewRecorder(c client.Interface, queues *queue.Group, clock clock.PassiveClo
 	return r
 }
 
+// Sibling returns a recorder for another source that shares this one's memory of recent events, which is its bulk.
+func (r *Recorder) Sibling(c client.Interface, source corev1.EventSource) *Recorder {
+	sibling := &Recorder{events: client.Events.On(c), clock: r.clock, queues: r.queues, source: source, correlator: r.correlator}
+	sibling.flushes = queue.New(r.queues, source.Component+" events", 1, sibling.flush)
+	return sibling
+}
+
 // About refers to an object as the subject of an event.
 func About(resource client.Resource, obj metav1.Object) corev1.ObjectReference {
 	return corev1.ObjectReference{

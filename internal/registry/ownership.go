@@ -1,42 +1,64 @@
 package registry
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/pinnace-k8s/pinnace/internal/codec"
+	"github.com/pinnace-k8s/pinnace/internal/fieldowners"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/object"
+	"github.com/pinnace-k8s/pinnace/internal/release"
+	"github.com/pinnace-k8s/pinnace/internal/store"
 )
+
+// ignoredFields is nil unless the route has fields that it cannot change.
+func ignoredFields(t Target) fieldpath.Filter {
+	readOnly := t.rules().ReadOnly
+	if t.BodyKind() != t.Kind || len(readOnly) == 0 {
+		return nil
+	}
+	set := fieldpath.NewSet()
+	for _, dotted := range readOnly {
+		var path fieldpath.Path
+		for name := range strings.SplitSeq(dotted, ".") {
+			path = append(path, fieldpath.FieldNameElement(name))
+		}
+		set.Insert(path)
+	}
+	return fieldpath.NewExcludeSetFilter(set)
+}
+
+func (r *Registry) typeConverterOf(kind *kinds.Kind) (managedfields.TypeConverter, error) {
+	if kind.Custom != nil {
+		return kind.Custom.TypeConverter()
+	}
+	return r.typeConverter, nil
+}
 
 func (r *Registry) fieldManager(t Target) (*managedfields.FieldManager, error) {
 	kind := t.BodyKind()
-	var ignored map[fieldpath.APIVersion]fieldpath.Filter
-	if readOnly := t.rules().ReadOnly; kind == t.Kind && len(readOnly) > 0 {
-		set := fieldpath.NewSet()
-		for _, dotted := range readOnly {
-			var path fieldpath.Path
-			for name := range strings.SplitSeq(dotted, ".") {
-				path = append(path, fieldpath.FieldNameElement(name))
-			}
-			set.Insert(path)
-		}
-		ignored = map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion.String()): fieldpath.NewExcludeSetFilter(set)}
-	}
-	s := scheme{r, kind}
-	if kind.Custom == nil {
-		return managedfields.NewDefaultFieldManager(r.typeConverter, s, s, s, kind.GroupVersionKind(), kind.GroupVersion, t.Subresource, ignored)
-	}
-	converter, err := kind.Custom.TypeConverter()
+	converter, err := r.typeConverterOf(kind)
 	if err != nil {
 		return nil, err
 	}
-	return managedfields.NewDefaultCRDFieldManager(converter, s, s, s, kind.GroupVersionKind(), kind.GroupVersion, t.Subresource, ignored)
+	var ignored map[fieldpath.APIVersion]fieldpath.Filter
+	if filter := ignoredFields(t); filter != nil {
+		ignored = map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.GroupVersion.String()): filter}
+	}
+	s, newManager := scheme{r, kind}, managedfields.NewDefaultFieldManager
+	if kind.Custom != nil {
+		newManager = managedfields.NewDefaultCRDFieldManager
+	}
+	return newManager(converter, s, s, s, kind.GroupVersionKind(), kind.GroupVersion, t.Subresource, ignored)
 }
 
 // track makes the writer the owner of the fields in which obj differs from live, which is nil on create. This is the
@@ -80,10 +102,6 @@ type template struct {
 }
 
 func (r *Registry) compareFields(w *Write, obj, live object.Object) error {
-	manager, err := r.fieldManager(w.Target)
-	if err != nil {
-		return err
-	}
 	kind := w.BodyKind()
 	if live == nil {
 		live = kind.New()
@@ -94,8 +112,60 @@ func (r *Registry) compareFields(w *Write, obj, live object.Object) error {
 		kinds.ClearReadOnly(w.rules().ReadOnly, before)
 		kinds.ClearReadOnly(w.rules().ReadOnly, after)
 	}
-	obj.SetManagedFields(manager.UpdateNoErrors(before, after, w.Manager).(object.Object).GetManagedFields())
+	quick, done := r.ownersQuickly(w, before, after)
+	if done {
+		if obj.SetManagedFields(quick); !store.ChecksInvariants {
+			return nil
+		}
+	}
+	manager, err := r.fieldManager(w.Target)
+	if err != nil {
+		return err
+	}
+	tracked, err := manager.Update(before, after, w.Manager)
+	if err != nil { // the object does not fit its schema, which validation will say
+		obj.SetManagedFields(object.Copy(live).GetManagedFields())
+		return nil
+	}
+	owners := tracked.(object.Object).GetManagedFields()
+	if done && !sameOwnership(obj.GetManagedFields(), owners) {
+		panic(fmt.Sprintf("the owners of %s %s should be\n%v\nbut were taken to be\n%v", kind.Name, obj.GetName(), owners, quick))
+	}
+	obj.SetManagedFields(owners)
 	return nil
+}
+
+// ownersQuickly gives way to the library where a client has sent owners of its own, or the object has lost its.
+func (r *Registry) ownersQuickly(w *Write, before, after object.Object) (_ []metav1.ManagedFieldsEntry, done bool) {
+	kind, owners := w.BodyKind(), before.GetManagedFields()
+	if sent := after.GetManagedFields(); w.Subresource == "" && sent != nil {
+		if len(sent) == 0 || !sameOwnership(sent, owners) {
+			return nil, false
+		}
+		owners = sent
+	}
+	converter, err := r.typeConverterOf(kind)
+	if err != nil || len(owners) == 0 && before.GetUID() != "" {
+		return nil, false
+	}
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(kind.GroupVersionKind())
+	kindType, err := converter.ObjectToTyped(empty)
+	if err != nil {
+		return nil, false
+	}
+	content := func(obj object.Object) any {
+		obj = object.Shallow(obj)
+		obj.SetManagedFields(nil)
+		return release.JSONForm(obj)
+	}
+	return r.owners.Update(fieldowners.Write{
+		Type: kindType, Before: content(before), After: content(after), Owners: owners, Ignored: ignoredFields(w.Target),
+		Writer: metav1.ManagedFieldsEntry{
+			Manager: cmp.Or(w.Manager, "unknown"), Operation: metav1.ManagedFieldsOperationUpdate, Time: new(metav1.Now()),
+			APIVersion: kind.GroupVersion.String(), Subresource: w.Subresource, FieldsType: "FieldsV1",
+		},
+	})
 }
 
 // sameOwnership reports whether two lists of managed fields differ in nothing but their times.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
+	"github.com/pinnace-k8s/pinnace/internal/fieldowners"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/object"
 	"github.com/pinnace-k8s/pinnace/internal/store"
@@ -44,6 +45,7 @@ type Registry struct {
 	answerers     map[schema.GroupResource]Answerer
 	providers     map[schema.GroupResource]Provider
 	templates     *lru.Cache
+	owners        *fieldowners.Tracker
 
 	catalog    atomic.Pointer[Catalog]
 	catalogMu  sync.Mutex
@@ -57,7 +59,7 @@ type Registry struct {
 func New(config Config) *Registry {
 	r := &Registry{
 		store: config.Store, settings: config.Settings, clock: config.Clock, typeConverter: config.TypeConverter,
-		admission: admission.NewChainHandler(), templates: lru.New(rememberedTemplates),
+		admission: admission.NewChainHandler(), templates: lru.New(rememberedTemplates), owners: fieldowners.NewTracker(),
 		answerers: map[schema.GroupResource]Answerer{}, providers: map[schema.GroupResource]Provider{},
 		known: config.Kinds, builtIn: servedBy(config.Settings.Release, config.Kinds),
 		custom: map[string][]*kinds.Kind{}, onCatalogs: map[*func(*Catalog)]struct{}{},

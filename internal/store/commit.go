@@ -55,6 +55,7 @@ func (s *Store) Put(write Write) (object.Object, error) {
 	}
 	unchanged := p.old != nil && p.old.digest == p.current.digest
 	if !unchanged && !write.DryRun {
+		s.siblings.economize(p.current, p.old)
 		if err := s.commit(p); err != nil {
 			return nil, err
 		}

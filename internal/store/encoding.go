@@ -2,7 +2,6 @@ package store
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"unique"
 
@@ -22,7 +21,7 @@ func encode(obj object.Object, kind schema.GroupVersionKind) ([]byte, error) {
 	obj.SetResourceVersion("")
 	obj.SetSelfLink("")
 	if custom, ok := obj.(*unstructured.Unstructured); ok {
-		return json.Marshal(custom.Object)
+		return codec.AppendJSON(nil, custom.Object)
 	}
 	return codec.EncodeProtobuf(obj, kind)
 }
@@ -77,6 +76,7 @@ func (s *Store) loadEntry(record *Record) (*Entry, error) {
 	if s.options.Adopt != nil && !object.IsCustom(entry.Object) {
 		s.options.Adopt(entry.kind.Value(), entry.Object)
 	}
+	s.siblings.economize(entry, nil)
 	return entry, nil
 }
 

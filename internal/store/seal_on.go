@@ -12,6 +12,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/object"
 )
 
+// ChecksInvariants is set by the invariants build tag, under which shortcuts are checked against the long way.
+const ChecksInvariants = true
+
 // seal is a private copy of a stored object, against which the shared one is checked when it is replaced and
 // when the store closes.
 type seal struct{ original object.Object }

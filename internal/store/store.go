@@ -84,7 +84,8 @@ type Store struct {
 	turn    chan struct{} // held by the writer that commits a batch
 	closed  bool          // guarded by turn
 
-	failure atomic.Pointer[error] // of the latest commit
+	failure  atomic.Pointer[error] // of the latest commit
+	siblings siblings
 
 	notifyMu sync.Mutex // keeps subscribers' calls in order; taken before mu
 
@@ -210,6 +211,7 @@ func (s *Store) replace(key Key, old, current *Entry) {
 		}
 	}
 	if current != nil {
+		s.siblings.remember(current)
 		for _, allocation := range current.allocations {
 			s.allocations[allocation] = key
 		}
