@@ -40,6 +40,8 @@ func newIncoming(rawConfig []byte, layerCount int) (*incoming, error) {
 		return nil, fmt.Errorf("the image's configuration is malformed: %w", err)
 	case config.OS != "" && config.OS != "linux":
 		return nil, fmt.Errorf("the image is for %s: use one built for linux", config.OS)
+	case layerCount > maxLayers:
+		return nil, fmt.Errorf("the image has %d layers, and the limit is %d: build it with fewer", layerCount, maxLayers)
 	case len(config.RootFS.DiffIDs) != layerCount:
 		return nil, fmt.Errorf("this is no container image: it has %d layers, and its configuration lists %d", layerCount, len(config.RootFS.DiffIDs))
 	}
@@ -151,10 +153,11 @@ func unpackVerified(compressed io.Reader, diffID v1.Hash, dir string, lower []st
 	}
 	defer archive.Close()
 	hash := sha256.New()
-	if err := unpack(io.TeeReader(archive, hash), dir, lower); err != nil {
+	hashed := io.TeeReader(archive, hash)
+	if err := unpack(hashed, dir, lower); err != nil {
 		return err
 	}
-	if _, err := io.Copy(hash, archive); err != nil { // The digest covers the padding too.
+	if err := readPadding(hashed); err != nil {
 		return err
 	}
 	if got := hex.EncodeToString(hash.Sum(nil)); got != diffID.Hex {
@@ -173,7 +176,7 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b, 0x08}):
 		return gzip.NewReader(buffered)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}

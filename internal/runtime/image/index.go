@@ -39,6 +39,11 @@ type Config struct {
 // ShortID is the start of the ID, which the store accepts as a name.
 func (i Image) ShortID() string { return strings.TrimPrefix(i.ID, "sha256:")[:shortIDLength] }
 
+func (i Image) isMalformed() bool {
+	malformed := func(digits string) bool { return len(digits) != 64 || strings.Trim(digits, "0123456789abcdef") != "" }
+	return malformed(strings.TrimPrefix(i.ID, "sha256:")) || slices.ContainsFunc(i.Layers, malformed)
+}
+
 // The index lists the images. Its file is replaced whole, so readers need no lock.
 type index struct {
 	Format int
@@ -53,7 +58,10 @@ func (s *Store) readIndex() (*index, error) {
 		return nil, err
 	}
 	var x index
-	if err := json.Unmarshal(content, &x); err != nil {
+	if err = json.Unmarshal(content, &x); err == nil && x.Format == indexFormat && slices.ContainsFunc(x.Images, Image.isMalformed) {
+		err = errors.New("an image's ID or one of its layers is no digest")
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the image list %s is damaged (%w): move it away, and load or pull the images again", s.path(indexFile), err)
 	}
 	if x.Format != indexFormat {

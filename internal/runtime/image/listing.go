@@ -1,6 +1,7 @@
 package image
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -9,9 +10,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
+var errTooManyImages = fmt.Errorf("the archive lists more than %d images or names: save fewer at once", maxImages)
+
 // images reads both kinds of listing, as Docker writes both. The OCI one knows platforms and digests, so where it
 // lists anything, the other only adds names.
-func (a archive) images() ([]*incoming, error) {
+func (a *archive) images() ([]*incoming, error) {
 	fromIndex, err := a.ociImages()
 	if err != nil {
 		return nil, err
@@ -36,12 +39,19 @@ func (a archive) images() ([]*incoming, error) {
 	return found, nil
 }
 
-func (a archive) dockerImages() (found []*incoming, err error) {
+func (a *archive) dockerImages() (found []*incoming, err error) {
 	var manifest tarball.Manifest
-	if _, ok := a["manifest.json"]; ok {
+	if _, ok := a.members["manifest.json"]; ok {
 		if err := a.decode("manifest.json", &manifest); err != nil {
 			return nil, err
 		}
+	}
+	names := 0
+	for _, entry := range manifest {
+		names += max(len(entry.RepoTags), 1)
+	}
+	if names > maxImages {
+		return nil, errTooManyImages
 	}
 	for _, entry := range manifest {
 		in, err := a.image(entry.Config, entry.Layers)
@@ -60,12 +70,15 @@ func (a archive) dockerImages() (found []*incoming, err error) {
 	return found, nil
 }
 
-func (a archive) ociImages() (found []*incoming, err error) {
+func (a *archive) ociImages() (found []*incoming, err error) {
 	var index v1.IndexManifest
-	if _, ok := a["index.json"]; ok {
+	if _, ok := a.members["index.json"]; ok {
 		if err := a.decode("index.json", &index); err != nil {
 			return nil, err
 		}
+	}
+	if len(index.Manifests) > maxImages {
+		return nil, errTooManyImages
 	}
 	for _, entry := range separateImages(index.Manifests) {
 		in, err := a.ociImage(entry, maxIndirections)
@@ -108,7 +121,7 @@ func ociName(entry v1.Descriptor) string {
 	return ""
 }
 
-func (a archive) ociImage(entry v1.Descriptor, depth int) (*incoming, error) {
+func (a *archive) ociImage(entry v1.Descriptor, depth int) (*incoming, error) {
 	var document struct {
 		v1.Manifest
 		Manifests []v1.Descriptor
@@ -132,7 +145,7 @@ func (a archive) ociImage(entry v1.Descriptor, depth int) (*incoming, error) {
 
 func blobName(d v1.Descriptor) string { return path.Join("blobs", d.Digest.Algorithm, d.Digest.Hex) }
 
-func (a archive) image(config string, layers []string) (*incoming, error) {
+func (a *archive) image(config string, layers []string) (*incoming, error) {
 	rawConfig, err := a.read(config)
 	if err != nil {
 		return nil, err

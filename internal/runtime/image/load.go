@@ -14,13 +14,6 @@ import (
 	"strings"
 )
 
-const (
-	// maxDocumentBytes bounds manifests and configurations, which are read into memory.
-	maxDocumentBytes = 16 << 20
-	// maxIndirections bounds chains of links and of indexes.
-	maxIndirections = 8
-)
-
 // LoadOptions may be zero.
 type LoadOptions struct {
 	// Tag is a further name for the archive's image. The archive must then hold only one.
@@ -72,42 +65,48 @@ func (o LoadOptions) gather(ctx context.Context, r io.Reader, scratch string) ([
 }
 
 // An archive maps the names of its entries to copies of them, because it may come in any order and cannot be rewound.
-type archive map[string]member
+type archive struct {
+	members map[string]member
+	// listingBytes counts a document each time that it is read, for many images may name the same one.
+	listingBytes int64
+}
 
 type member struct {
 	file, link string
 	size       int64
 }
 
-func readArchive(r io.Reader, scratch string) (archive, error) {
+func readArchive(r io.Reader, scratch string) (*archive, error) {
 	stream, err := decompress(r)
 	if err != nil {
 		return nil, unreadable(err)
 	}
 	defer stream.Close()
-	a, entries := archive{}, tar.NewReader(stream)
-	for {
+	a, entries := &archive{members: map[string]member{}}, tar.NewReader(stream)
+	for count := range maxMembers + 1 {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			// A compressed stream's checksum comes last.
-			_, err := io.Copy(io.Discard, stream)
-			return a, unreadable(err)
-		} else if len(a) == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
+			return a, unreadable(readPadding(stream))
+		} else if count == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
 			return nil, errNoArchive
 		} else if err != nil {
 			return nil, unreadable(err)
 		}
+		if err := checkEntry(header, scratch); err != nil {
+			return nil, unreadable(err)
+		}
 		switch name := path.Clean(header.Name); header.Typeflag {
 		case tar.TypeSymlink:
-			a[name] = member{link: path.Join(path.Dir(name), header.Linkname)}
+			a.members[name] = member{link: path.Join(path.Dir(name), header.Linkname)}
 		case tar.TypeLink:
-			a[name] = member{link: path.Clean(header.Linkname)}
+			a.members[name] = member{link: path.Clean(header.Linkname)}
 		case tar.TypeReg:
-			if a[name], err = readMember(name, header.Size, entries, scratch); err != nil {
+			if a.members[name], err = readMember(name, header.Size, entries, scratch); err != nil {
 				return nil, unreadable(err)
 			}
 		}
 	}
+	return nil, fmt.Errorf("the archive has more than %d entries: make it with `docker save`, not `docker export`, or save fewer images at once", maxMembers)
 }
 
 var errNoArchive = errors.New("this is no image archive, or only the start of one: " +
@@ -140,17 +139,17 @@ func readMember(name string, size int64, content io.Reader, scratch string) (mem
 	return member{file: file, size: size}, nil
 }
 
-func (a archive) find(name string) (member, error) {
+func (a *archive) find(name string) (member, error) {
 	m := member{link: path.Clean(name)}
 	for range maxIndirections {
-		if m = a[m.link]; m.file != "" {
+		if m = a.members[m.link]; m.file != "" {
 			return m, nil
 		}
 	}
 	return member{}, fmt.Errorf("the archive is truncated or incomplete, as it lacks %s: save or copy it again", name)
 }
 
-func (a archive) read(name string) ([]byte, error) {
+func (a *archive) read(name string) ([]byte, error) {
 	m, err := a.find(name)
 	if err != nil {
 		return nil, err
@@ -158,10 +157,13 @@ func (a archive) read(name string) ([]byte, error) {
 	if m.size > maxDocumentBytes {
 		return nil, fmt.Errorf("%s is too large for a manifest or a configuration", name)
 	}
+	if a.listingBytes += m.size; a.listingBytes > maxListingBytes {
+		return nil, fmt.Errorf("the archive's manifests and configurations exceed %d MiB: save fewer images at once", maxListingBytes>>20)
+	}
 	return os.ReadFile(m.file)
 }
 
-func (a archive) decode(name string, into any) error {
+func (a *archive) decode(name string, into any) error {
 	content, err := a.read(name)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/pinnace-k8s/pinnace/internal/manifest"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -58,7 +59,7 @@ type tlsFiles struct {
 // ReadRegistries reads a file, and the certificates that it names.
 func ReadRegistries(file string) (Registries, error) {
 	r := Registries{mirrors: map[string][]source{}, tls: map[string]*tls.Config{}, logins: map[string]*runtime.Credential{}}
-	content, err := os.ReadFile(file)
+	content, err := manifest.ReadText(file)
 	if err != nil {
 		return r, err
 	}

@@ -9,9 +9,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,7 +52,7 @@ type unpacker struct {
 	// lower has the folders of the layers below, topmost first.
 	lower []string
 	// folders get their times last, since each new entry changes them.
-	folders []*tar.Header
+	folders map[string]time.Time
 	buffer  []byte
 }
 
@@ -66,7 +66,7 @@ func unpack(archive io.Reader, dir string, lower []string) error {
 		return err
 	}
 	defer root.Close()
-	u := &unpacker{root: root, lower: lower, buffer: make([]byte, 128<<10)}
+	u := &unpacker{root: root, lower: lower, folders: map[string]time.Time{}, buffer: make([]byte, 128<<10)}
 	for entries := tar.NewReader(archive); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -74,12 +74,15 @@ func unpack(archive io.Reader, dir string, lower []string) error {
 		} else if err != nil {
 			return err
 		}
+		if err := checkEntry(header, dir); err != nil {
+			return err
+		}
 		if err := u.add(header, entries); err != nil {
 			return fmt.Errorf("entry %q: %w", header.Name, err)
 		}
 	}
-	for _, header := range slices.Backward(u.folders) {
-		_ = root.Chtimes(header.Name, header.ModTime, header.ModTime) // A later entry may have replaced it.
+	for name, modified := range u.folders {
+		_ = root.Chtimes(name, modified, modified) // A later entry may have replaced it.
 	}
 	return syncTree(dir)
 }
@@ -192,7 +195,7 @@ func (u *unpacker) create(file string, header *tar.Header, content io.Reader) er
 	device := int(unix.Mkdev(uint32(header.Devmajor), uint32(header.Devminor)))
 	switch header.Typeflag {
 	case tar.TypeDir:
-		u.folders = append(u.folders, header)
+		u.folders[header.Name] = header.ModTime
 		if err = unix.Mkdir(file, 0o700); errors.Is(err, unix.EEXIST) {
 			err = nil
 		} else if err == nil && replaces {
