@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
+
+	"github.com/pinnace-k8s/pinnace/internal/flagfile"
 )
 
 // processFlags are those that up and join have in common.
@@ -29,7 +31,7 @@ func (f *processFlags) readConfigFile(cmd *cobra.Command, _ []string) error {
 	if f.configFile == "" {
 		return nil
 	}
-	return applyConfigFile(cmd, f.configFile)
+	return flagfile.Apply(cmd.Flags(), cmd.CommandPath(), f.configFile)
 }
 
 // logger also takes over klog: this process is ours, unlike one that imports Pinnace.

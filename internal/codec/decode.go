@@ -44,6 +44,9 @@ func DecodeJSON(data []byte, into any, strict bool) (complaints []error, err err
 	if err := CheckDepth(data); err != nil {
 		return nil, err
 	}
+	if err := CheckQuantities(data, into); err != nil {
+		return nil, err
+	}
 	if strict {
 		return json.UnmarshalStrict(data, into)
 	}
@@ -65,6 +68,9 @@ func decodeProtobuf(data []byte, into runtime.Object) (schema.GroupVersionKind, 
 	message, ok := into.(Message)
 	if !ok {
 		return stated, nil, errors.New("this kind has no protobuf form")
+	}
+	if err := shapeOf(into).checkMessage(raw, 1); err != nil {
+		return stated, nil, err
 	}
 	return stated, nil, message.Unmarshal(raw)
 }

@@ -3,6 +3,7 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	yamlnodes "go.yaml.in/yaml/v3"
@@ -14,9 +15,12 @@ const (
 	MaxBodyBytes = 3 << 20
 	// MaxDepth is the deepest nesting of JSON or YAML. Field management takes time quadratic in it.
 	MaxDepth = 1000
-	// maxExpandedBytes bounds what the aliases of a YAML document may grow to.
+	// maxExpandedBytes bounds what the aliases of a YAML document may grow to, and maxGrowth so bounds a file of many.
 	maxExpandedBytes = 4 * MaxBodyBytes
+	maxGrowth        = 256
 )
+
+var errTooDeep = fmt.Errorf("exceeded max depth of %d levels", MaxDepth)
 
 // CheckDepth refuses JSON that nests deeper than MaxDepth.
 func CheckDepth(data []byte) error {
@@ -30,7 +34,7 @@ func CheckDepth(data []byte) error {
 		case quoted:
 		case c == '{' || c == '[':
 			if depth++; depth > MaxDepth {
-				return fmt.Errorf("exceeded max depth of %d levels", MaxDepth)
+				return errTooDeep
 			}
 		case c == '}' || c == ']':
 			depth--
@@ -41,7 +45,7 @@ func CheckDepth(data []byte) error {
 
 // YAMLToJSON converts one YAML document. If strict is set, repeated keys are returned as a complaint.
 func YAMLToJSON(data []byte, strict bool) (converted []byte, complaint, err error) {
-	if err := checkAliases(data); err != nil {
+	if err := checkAliasesIn(data); err != nil {
 		return nil, nil, err
 	}
 	if strict {
@@ -55,8 +59,7 @@ func YAMLToJSON(data []byte, strict bool) (converted []byte, complaint, err erro
 	return converted, complaint, CheckDepth(converted)
 }
 
-// checkAliases counts bytes. The YAML library counts only nodes, so one long string can still be repeated without end.
-func checkAliases(data []byte) error {
+func checkAliasesIn(data []byte) error {
 	if !bytes.ContainsRune(data, '&') || !bytes.ContainsRune(data, '*') {
 		return nil
 	}
@@ -64,15 +67,22 @@ func checkAliases(data []byte) error {
 	if err := yamlnodes.Unmarshal(data, &document); err != nil {
 		return err
 	}
-	if expandedSize(&document, map[*yamlnodes.Node]int{}) > maxExpandedBytes {
-		return fmt.Errorf("yaml: document contains excessive aliasing: it expands to more than %d bytes", maxExpandedBytes)
+	return CheckAliases(&document, len(data))
+}
+
+// CheckAliases counts the bytes that a document of some size expands to. The YAML library counts only nodes, so one
+// long string can still be repeated without end.
+func CheckAliases(document *yamlnodes.Node, size int) error {
+	if limit := min(maxExpandedBytes, maxGrowth*size); expandedSize(document, map[*yamlnodes.Node]int{}) > limit {
+		return fmt.Errorf("yaml: document contains excessive aliasing: it expands to more than %d bytes", limit)
 	}
 	return nil
 }
 
 func expandedSize(node *yamlnodes.Node, anchors map[*yamlnodes.Node]int) int {
 	if node.Kind == yamlnodes.AliasNode {
-		return anchors[node.Alias] // an anchor comes before its aliases
+		// An anchor ends before its aliases, unless it contains one and so has no end.
+		return cmp.Or(anchors[node.Alias], maxExpandedBytes+1)
 	}
 	size := len(node.Value) + 4
 	for _, child := range node.Content {

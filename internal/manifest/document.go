@@ -18,7 +18,8 @@ type Document struct {
 	// InFolder says that the user named a folder above the file, which may hold other things too.
 	InFolder bool
 
-	text []byte // from Line on
+	text   []byte // from Line on
+	inList bool
 }
 
 // Place is the document's file and line.
@@ -96,7 +97,10 @@ func (c *contents) add(at Document, content any) {
 // itemPlaces finds where each item of a list begins. One that it cannot find gets the list's place.
 func (d Document) itemPlaces(count int) []Document {
 	var list struct{ Items []yamlnodes.Node }
-	_ = yamlnodes.Unmarshal(d.text, &list) // only for the lines
+	if !d.inList { // the text of a list within a list goes on to the outer one's end
+		_ = yamlnodes.Unmarshal(d.text, &list) // only for the lines
+	}
+	d.inList = true
 	places, line := make([]Document, count), 1
 	for i := range places {
 		for ; len(list.Items) == count && line < list.Items[i].Line; line++ {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
@@ -41,8 +44,7 @@ func (p part) parse() (content any, err error) {
 	}
 	data, _, err := codec.YAMLToJSON(p.text, false)
 	if err != nil {
-		// Parsed again at its place, so that the error counts lines from the top of the file.
-		_, _, err = codec.YAMLToJSON(append(bytes.Repeat([]byte("\n"), p.line-1), p.text...), false)
+		err = p.atItsPlace(err)
 		for _, suspect := range suspects {
 			if bytes.Contains(append([]byte("\n"), p.text...), []byte(suspect.text)) {
 				return nil, fmt.Errorf("%w (%s)", err, suspect.advice)
@@ -52,6 +54,23 @@ func (p part) parse() (content any, err error) {
 	}
 	_, err = codec.DecodeJSON(data, &content, false)
 	return content, err
+}
+
+var lineInError = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^yaml: line (\d+):`) })
+
+// atItsPlace makes a syntax error count lines from the top of the file.
+func (p part) atItsPlace(err error) error {
+	if p.line == 1 {
+		return err
+	}
+	// YAML's messages name no line for the first one.
+	if _, _, moved := codec.YAMLToJSON(append([]byte("\n"), p.text...), false); moved != nil {
+		if match := lineInError().FindStringSubmatch(moved.Error()); match != nil {
+			line, _ := strconv.Atoi(match[1]) // digits
+			return fmt.Errorf("yaml: line %d:%s", line+p.line-2, moved.Error()[len(match[0]):])
+		}
+	}
+	return err
 }
 
 // countKey counts a key at the top level.

@@ -2,7 +2,6 @@
 package manifest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,9 +12,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Fault is a file, or one document of it, that could not be read.
@@ -63,6 +59,8 @@ func ReadPath(root string) ([]Document, []Fault) {
 		case err != nil:
 		case !named && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
+		case !named && IsManifestName(entry.Name()) && isSpecial(path, entry):
+			err = fmt.Errorf("%s is a pipe, a socket or a device: move it out of the folder", path)
 		case !entry.IsDir() && (named || IsManifestName(entry.Name())):
 			var text []byte
 			text, err = ReadText(path)
@@ -75,6 +73,15 @@ func ReadPath(root string) ([]Document, []Fault) {
 	})
 	documents, broken := parseAll(parts)
 	return documents, append(faults, broken...)
+}
+
+// isSpecial finds what a read might wait on for ever.
+func isSpecial(path string, entry fs.DirEntry) bool {
+	if entry.Type().IsRegular() {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0
 }
 
 // Parse returns the objects in a text that Text has prepared. The name stands for the file.
@@ -103,37 +110,4 @@ func parseAll(parts []part) (documents []Document, faults []Fault) {
 // IsManifestName says whether a file of this name is read when it is found in a folder.
 func IsManifestName(name string) bool {
 	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-}
-
-// ReadText returns the Text of a file.
-func ReadText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if data, err = Text(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, nil
-}
-
-// Text turns UTF-8 or UTF-16, with or without a byte order mark, into UTF-8 with plain line ends.
-func Text(data []byte) ([]byte, error) {
-	unmarked := encoding.Nop
-	switch {
-	case len(data) < 2:
-	case data[0] != 0 && data[1] == 0:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case data[0] == 0 && data[1] != 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
-	if err != nil {
-		return nil, err
-	}
-	data = bytes.TrimSuffix(data, []byte("\x1a")) // DOS's end of file, which copy leaves behind
-	if bytes.IndexByte(data, '\r') < 0 {
-		return data, nil
-	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }

@@ -115,6 +115,9 @@ func (r *Registry) apply(ctx context.Context, w Write, patch []byte, force bool)
 	if err == nil {
 		_, err = codec.DecodeJSON(data, &applied.Object, false)
 	}
+	if err == nil {
+		err = codec.CheckQuantities(data, w.BodyKind().New())
+	}
 	if err != nil {
 		return Result{}, apierrors.NewBadRequest(fmt.Sprintf("error decoding YAML: %v", err))
 	}

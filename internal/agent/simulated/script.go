@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/quantity"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/sim"
 )
 
@@ -111,7 +112,7 @@ func parseDuration(value string) (time.Duration, error) {
 }
 
 func parseAmount(value, example string) (resource.Quantity, error) {
-	amount, err := resource.ParseQuantity(value)
+	amount, err := quantity.Parse(value)
 	if err != nil || amount.Sign() < 0 {
 		return resource.Quantity{}, fmt.Errorf("want an amount such as %s", example)
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/quantity"
 )
 
 const firstMinorWithPodHugePages = 33
@@ -139,10 +140,10 @@ func (c *checker) requirements(path *field.Path, r *corev1.ResourceRequirements,
 	c.grantedClaims(path.Child("claims"), r.Claims)
 }
 
-func (c *checker) wholePages(path *field.Path, name corev1.ResourceName, quantity resource.Quantity) {
-	page, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
-	if err != nil || page.Sign() <= 0 || page.MilliValue()%1000 != 0 || page.Value() == 0 || quantity.Value()%page.Value() != 0 {
-		c.Invalid(path, quantity.String(), fmt.Sprintf("%s is not positive integer multiple of %s", quantity.String(), name))
+func (c *checker) wholePages(path *field.Path, name corev1.ResourceName, amount resource.Quantity) {
+	page, err := quantity.Parse(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+	if err != nil || page.Sign() <= 0 || page.MilliValue()%1000 != 0 || page.Value() == 0 || amount.Value()%page.Value() != 0 {
+		c.Invalid(path, amount.String(), fmt.Sprintf("%s is not positive integer multiple of %s", amount.String(), name))
 	}
 }
 

@@ -38,11 +38,11 @@ func (e *examination) checkHelmRelease(obj Object) {
 		return
 	}
 	within := fmt.Sprintf("Helm release %s/%s, revision %d", obj.GetNamespace(), release.Name, release.Version)
-	text := release.Manifest
+	text := []byte(release.Manifest)
 	for _, hook := range release.Hooks {
-		text += "\n---\n" + hook.Manifest
+		text = append(append(text, "\n---\n"...), hook.Manifest...)
 	}
-	documents, faults := manifest.Parse("manifest", bytes.ReplaceAll([]byte(text), []byte("\r\n"), []byte("\n")))
+	documents, faults := manifest.Parse("manifest", bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
 	for _, fault := range faults {
 		e.Unchecked = append(e.Unchecked, Gap{Place{Within: within}, fault.Error()})
 	}

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -78,9 +77,8 @@ func readInput(path string, stdin io.Reader) (name string, text []byte, err erro
 		text, err = manifest.ReadText(path)
 		return path, text, err
 	}
-	data, readErr := io.ReadAll(stdin)
-	text, err = manifest.Text(data)
-	return stdinName, text, errors.Join(readErr, err)
+	text, err = manifest.ReadAllText(stdin)
+	return stdinName, text, err
 }
 
 var faultLine = regexp.MustCompile(`^(?:yaml: )?line (\d+)`)
