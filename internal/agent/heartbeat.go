@@ -49,12 +49,12 @@ func (n *node) heartbeat(ctx context.Context) error {
 	return err
 }
 
-// noticeSleep has the pods look at their tokens after the machine has slept, during which no timer ran.
+// noticeSleep has the pods look at their tokens after the machine has slept or its clock was set. No timer tells of either.
 func (n *node) noticeSleep() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now().Round(0)
-	if !n.lastBeat.IsZero() && now.Sub(n.lastBeat) > n.leaseDuration() {
+	if !n.lastBeat.IsZero() && now.Sub(n.lastBeat).Abs() > n.leaseDuration() {
 		for _, w := range n.workers {
 			w.post(w.refresh)
 		}

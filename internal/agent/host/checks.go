@@ -52,9 +52,9 @@ func (s *site) execProbe(ctx context.Context, action lifecycle.Action, words []s
 		}
 		return "", false
 	}
-	var command []string
-	for _, word := range words {
-		command = append(command, podenv.Expand(word, literal))
+	command, err := podenv.ExpandAll(words, literal)
+	if err != nil {
+		return lifecycle.ProbeResult{Err: err}
 	}
 	result, err := s.config.Runtime.Exec(ctx, action.ContainerID, command)
 	switch {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,8 +40,13 @@ func (s *site) ContainerConfig(ctx context.Context, facts podenv.Facts, m lifecy
 	if err != nil {
 		return runtime.ContainerConfig{}, err
 	}
+	command, commandErr := podenv.ExpandAll(m.Command, vars.Lookup)
+	args, argsErr := podenv.ExpandAll(m.Args, vars.Lookup)
+	if err := cmp.Or(commandErr, argsErr); err != nil {
+		return runtime.ContainerConfig{}, err
+	}
 	config := runtime.ContainerConfig{
-		Command: vars.ExpandAll(m.Command), Args: vars.ExpandAll(m.Args), Env: vars.List(),
+		Command: command, Args: args, Env: vars.List(),
 		WorkingDir: m.WorkingDir, Stdin: m.Stdin, StdinOnce: m.StdinOnce, TTY: m.TTY, OOMScoreAdj: oomScore(pod, m, s.memory),
 		Log:                  s.logConfig(s.runFile(m.Name, attempt, ".log")),
 		SingleProcessOOMKill: ptr.Deref(s.config.Settings.SingleProcessOOMKill, false),
@@ -107,14 +113,14 @@ func subPathOf(mount corev1.VolumeMount, vars *podenv.Variables) (string, error)
 		return mount.SubPath, nil
 	}
 	var missing error
-	expanded := podenv.Expand(mount.SubPathExpr, func(name string) (string, bool) {
+	expanded, err := podenv.Expand(mount.SubPathExpr, func(name string) (string, bool) {
 		value, known := vars.Lookup(name)
 		if value == "" {
 			missing = fmt.Errorf("missing value for %s", name)
 		}
 		return value, known
 	})
-	return expanded, missing
+	return expanded, cmp.Or(err, missing)
 }
 
 // ownMounts makes the files that every container gets: /etc/hosts, and the one for its termination message.

@@ -33,7 +33,7 @@ func TestExpand(t *testing.T) {
 		"$$(A)": "$(A)", "$$$(A)": "$1", "$$$$": "$$", "$A ${A} $": "$A ${A} $",
 		"$(A": "$(A", "$(A$(A))": "$(A$(A))", "$(A))": "1)", "$(open $$": "$(open $",
 	} {
-		if got := Expand(text, vars.Lookup); got != want {
+		if got, err := Expand(text, vars.Lookup); err != nil || got != want {
 			t.Errorf("Expand(%q) = %q, want %q", text, got, want)
 		}
 	}

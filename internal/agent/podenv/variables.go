@@ -15,6 +15,7 @@ import (
 type Variables struct {
 	names  []string
 	values map[string]string
+	size   int // of all that was ever set
 }
 
 func (v *Variables) set(name, value string) {
@@ -25,6 +26,7 @@ func (v *Variables) set(name, value string) {
 		v.names = append(v.names, name)
 	}
 	v.values[name] = value
+	v.size += len(name) + len(value)
 }
 
 // Lookup returns a variable's value, and whether it is set.
@@ -40,15 +42,6 @@ func (v *Variables) List() []string {
 		list[i] = name + "=" + v.values[name]
 	}
 	return list
-}
-
-// ExpandAll expands the references in each word of a command.
-func (v *Variables) ExpandAll(words []string) []string {
-	var expanded []string
-	for _, word := range words {
-		expanded = append(expanded, Expand(word, v.Lookup))
-	}
-	return expanded
 }
 
 // Getter reads one kind of object.
@@ -71,20 +64,25 @@ func (s Sources) Variables(ctx context.Context, container *corev1.Container, var
 			return nil, err
 		}
 		for _, key := range slices.Sorted(maps.Keys(data)) {
-			vars.set(from.Prefix+key, data[key])
+			if vars.set(from.Prefix+key, data[key]); vars.size > maxBytes {
+				return nil, errTooLarge
+			}
 		}
 	}
 	for _, variable := range container.Env {
-		if variable.Value != "" || variable.ValueFrom == nil {
-			vars.set(variable.Name, Expand(variable.Value, vars.Lookup))
-			continue
+		value, err := Expand(variable.Value, vars.Lookup)
+		found := true
+		if variable.Value == "" && variable.ValueFrom != nil {
+			value, found, err = s.single(ctx, variable.ValueFrom, container.Name)
 		}
-		value, found, err := s.single(ctx, variable.ValueFrom, container.Name)
 		if err != nil {
 			return nil, err
 		}
 		if found {
 			vars.set(variable.Name, value)
+		}
+		if vars.size > maxBytes {
+			return nil, errTooLarge
 		}
 	}
 	return vars, nil

@@ -46,6 +46,7 @@ func Listen(config Config) (*Server, error) {
 	newServer := func() *http.Server {
 		return &http.Server{
 			ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug), ReadHeaderTimeout: 32 * time.Second, IdleTimeout: 90 * time.Second,
+			ReadTimeout: time.Minute, // no route takes a body, but the server waits for one that was announced
 		}
 	}
 	s, settings := &Server{https: newServer(), healthz: newServer()}, config.Settings

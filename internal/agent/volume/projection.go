@@ -18,7 +18,11 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
 
-const maxTokenAge = 24 * time.Hour
+const (
+	maxTokenAge = 24 * time.Hour
+	// maxProjectedBytes bounds a volume that names one large key thousands of times.
+	maxProjectedBytes = 64 << 20
+)
 
 // projector gathers the files of one volume.
 type projector struct {
@@ -27,10 +31,15 @@ type projector struct {
 	volume  string
 	mode    int32
 	files   map[string]file
+	size    int
 }
 
-func (p *projector) add(name string, data []byte, mode *int32) {
+func (p *projector) add(name string, data []byte, mode *int32) error {
+	if p.size += len(data); p.size > maxProjectedBytes {
+		return fmt.Errorf("the volume's files come to more than %d MiB: spread them over several volumes", maxProjectedBytes>>20)
+	}
 	p.files[path.Clean(name)] = file{data: string(data), mode: fs.FileMode(ptr.Deref(mode, p.mode)), owner: noOwner}
+	return nil
 }
 
 func (p *projector) project(ctx context.Context, source corev1.VolumeProjection) error {
@@ -67,12 +76,16 @@ func (p *projector) project(ctx context.Context, source corev1.VolumeProjection)
 func (p *projector) addKeys(data map[string][]byte, items []corev1.KeyToPath, optional *bool, complaint string) error {
 	if len(items) == 0 {
 		for key, value := range data {
-			p.add(key, value, nil)
+			if err := p.add(key, value, nil); err != nil {
+				return err
+			}
 		}
 	}
 	for _, item := range items {
 		if value, found := data[item.Key]; found {
-			p.add(item.Path, value, item.Mode)
+			if err := p.add(item.Path, value, item.Mode); err != nil {
+				return err
+			}
 		} else if !ptr.Deref(optional, false) {
 			return fmt.Errorf("%s: %s", complaint, item.Key)
 		}
@@ -89,30 +102,35 @@ func (p *projector) addFacts(items []corev1.DownwardAPIVolumeFile) error {
 		} else if item.ResourceFieldRef != nil {
 			value, err = p.sources.Resource(item.ResourceFieldRef, "")
 		}
+		if err == nil {
+			err = p.add(item.Path, []byte(value), item.Mode)
+		}
 		if err != nil {
 			return err
 		}
-		p.add(item.Path, []byte(value), item.Mode)
 	}
 	return nil
 }
 
 // token is a service account token that is bound to the pod.
 type token struct {
-	text               string
-	renewAt, expiresAt time.Time
+	text                         string
+	issuedAt, renewAt, expiresAt time.Time
 }
+
+// due is also true if the clock was set back, for the API refuses a token from the future.
+func (t token) due(now time.Time) bool { return !now.Before(t.renewAt) || now.Before(t.issuedAt) }
 
 // addToken makes the file private if the pod says who is to read it.
 func (p *projector) addToken(ctx context.Context, source *corev1.ServiceAccountTokenProjection) error {
 	pod, key := p.sources.Pod, path.Join(p.volume, source.Path)
 	held := p.set.tokens[key]
-	if now := time.Now(); !now.Before(held.renewAt) {
+	if now := time.Now(); held.due(now) {
 		fresh, err := requestToken(ctx, p.set.client, pod, source)
 		if err == nil {
 			held = fresh
 		} else if now.Before(held.expiresAt) {
-			held.renewAt = now.Add(10 * time.Second)
+			held.issuedAt, held.renewAt = now, now.Add(10*time.Second)
 		} else {
 			delete(p.set.tokens, key)
 			return fmt.Errorf("failed to fetch token: %w", err)
@@ -141,8 +159,8 @@ func requestToken(ctx context.Context, c client.Interface, pod *corev1.Pod, sour
 	}
 	status := answer.(*authenticationv1.TokenRequest).Status
 	life := time.Until(status.ExpirationTimestamp.Time)
-	renewAt := time.Now().Round(0).Add(min(life/5*4, maxTokenAge)) // by the wall clock, which goes on while a laptop sleeps
-	return token{text: status.Token, expiresAt: status.ExpirationTimestamp.Time, renewAt: renewAt}, nil
+	now := time.Now().Round(0) // by the wall clock, which goes on while a laptop sleeps
+	return token{text: status.Token, issuedAt: now, renewAt: now.Add(min(life/5*4, maxTokenAge)), expiresAt: status.ExpirationTimestamp.Time}, nil
 }
 
 // soleUser is the user as which all of a pod's containers run, or noOwner if that is not known to be one.

@@ -15,7 +15,7 @@ type Tokens struct{ byAudience map[string]token }
 // Get returns the token that is held for an audience, or a new one if that is due for renewal.
 func (t *Tokens) Get(ctx context.Context, c client.Interface, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection) (text string, expiresAt time.Time, err error) {
 	held := t.byAudience[source.Audience]
-	if !time.Now().Before(held.renewAt) {
+	if held.due(time.Now()) {
 		if held, err = requestToken(ctx, c, pod, source); err != nil {
 			return "", time.Time{}, err
 		}

@@ -43,6 +43,5 @@ func (p *projector) addTrustAnchors(ctx context.Context, source *corev1.ClusterT
 		return errors.New("combination of signerName and labelSelector matched zero ClusterTrustBundles")
 	}
 	slices.Sort(anchors)
-	p.add(source.Path, []byte(strings.Join(slices.Compact(anchors), "")), nil)
-	return nil
+	return p.add(source.Path, []byte(strings.Join(slices.Compact(anchors), "")), nil)
 }
