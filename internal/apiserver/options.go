@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -103,8 +102,8 @@ func (c *call) body() ([]byte, error) {
 	}
 	// A client that stalls in mid-body must not hold its request open for ever.
 	control := http.NewResponseController(c.w)
-	if deadline, ok := c.r.Context().Deadline(); ok && control.SetReadDeadline(deadline) == nil {
-		defer control.SetReadDeadline(time.Time{}) //nolint:errcheck // it worked just above
+	if deadline, ok := c.r.Context().Deadline(); ok {
+		_ = control.SetReadDeadline(deadline) // the server lifts it at the body's end
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, codec.MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

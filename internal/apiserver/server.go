@@ -66,7 +66,7 @@ type server struct {
 func New(config Config) http.Handler {
 	s := &server{Config: config}
 	var handler http.Handler = http.HandlerFunc(s.route)
-	for _, filters := range [][]Filter{s.Authorized, {s.authorize}, s.Authenticated, {s.authenticate, s.recoverPanic, s.impersonate}, s.Outer, {s.describe}} {
+	for _, filters := range [][]Filter{s.Authorized, {s.authorize, allowLongRunning}, s.Authenticated, {s.authenticate, s.recoverPanic, s.impersonate}, s.Outer, {s.describe}} {
 		for i := len(filters) - 1; i >= 0; i-- {
 			handler = filters[i](handler)
 		}
@@ -91,6 +91,9 @@ func (s *server) describe(next http.Handler) http.Handler {
 			if err != nil {
 				respond.Error(w, r, err)
 				return
+			}
+			if timeout < requestTimeout {
+				limitTransfer(w, max(2*timeout, time.Second))
 			}
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, timeout)

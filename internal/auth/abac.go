@@ -45,7 +45,7 @@ func readPolicies(path string) (policies, error) {
 		}
 		decoder := json.NewDecoder(strings.NewReader(line))
 		decoder.DisallowUnknownFields() // a misspelt "readonly" would allow writes
-		if err := decoder.Decode(&written); err != nil || written.APIVersion != policyVersion || written.Kind != "Policy" {
+		if err := decoder.Decode(&written); err != nil || decoder.InputOffset() < int64(len(line)) || written.APIVersion != policyVersion || written.Kind != "Policy" {
 			return nil, errors.Join(fmt.Errorf("%s:%d: a line must be one Policy of %s, in JSON", path, i+1, policyVersion), err)
 		}
 		all = append(all, written.Spec)

@@ -22,7 +22,7 @@ func readTokenFile(path string) (authenticator.Token, error) {
 		return nil, err
 	}
 	reader := csv.NewReader(bytes.NewReader(text))
-	reader.FieldsPerRecord = -1
+	reader.FieldsPerRecord, reader.TrimLeadingSpace, reader.Comment = -1, true, '#'
 	users := map[string]*user.DefaultInfo{}
 	for {
 		record, err := reader.Read()
@@ -32,6 +32,15 @@ func readTokenFile(path string) (authenticator.Token, error) {
 			return nil, err
 		}
 		line, _ := reader.FieldPos(0)
+		for i := range record {
+			record[i] = strings.TrimSpace(record[i])
+		}
+		if strings.Join(record, "") == "" {
+			continue
+		}
+		if strings.EqualFold(record[0], "token") {
+			return nil, fmt.Errorf("line %d is a heading, which would let in anyone who shows its first word: remove it", line)
+		}
 		if len(record) < 3 || len(record) > 4 || record[0] == "" || record[1] == "" {
 			return nil, fmt.Errorf(`line %d must be token,user,uid or token,user,uid,"group1,group2"`, line)
 		}
@@ -39,8 +48,10 @@ func readTokenFile(path string) (authenticator.Token, error) {
 			return nil, fmt.Errorf("line %d repeats a token: give each user its own", line)
 		}
 		who := &user.DefaultInfo{Name: record[1], UID: record[2]}
-		if len(record) == 4 && record[3] != "" {
-			who.Groups = strings.Split(record[3], ",")
+		for group := range strings.SplitSeq(strings.Join(record[3:], ""), ",") {
+			if group = strings.TrimSpace(group); group != "" {
+				who.Groups = append(who.Groups, group)
+			}
 		}
 		users[record[0]] = who
 	}

@@ -41,6 +41,9 @@ func (c *Cluster) openState(ctx context.Context) (err error) {
 	if err := errors.Join(c.openRegistry(ctx), loaders.Wait()); err != nil {
 		return err
 	}
+	if err := c.authority.CheckClock(); err != nil {
+		return err
+	}
 	c.admin, err = c.authority.IssueClient(adminUser, user.SystemPrivilegedGroup)
 	return err
 }

@@ -91,6 +91,8 @@ func (c *Cluster) serve(ctx context.Context) error {
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(c.log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 32 * time.Second,
+		ReadTimeout:       apiserver.TransferTimeout,
+		WriteTimeout:      apiserver.TransferTimeout,
 		IdleTimeout:       90 * time.Second,
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000},
 		TLSConfig: &tls.Config{

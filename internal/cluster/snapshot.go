@@ -25,6 +25,12 @@ import (
 // SnapshotPath is the route that gives a snapshot on GET, and restores one on PUT.
 const SnapshotPath = "/pinnace/snapshot"
 
+const (
+	maxUploadBytes = 2 << 30
+	// snapshotTransfer is how long a snapshot may be on its way.
+	snapshotTransfer = 10 * time.Minute
+)
+
 // Snapshot returns the content of a snapshot file with all objects as they are now.
 func (c *Cluster) Snapshot() ([]byte, error) {
 	contents := c.store.Contents()
@@ -42,6 +48,9 @@ func (c *Cluster) Snapshot() ([]byte, error) {
 
 func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
 	err := c.checkRightToAll(r)
+	if control, deadline := http.NewResponseController(w), time.Now().Add(snapshotTransfer); err == nil {
+		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // else the usual ones apply
+	}
 	switch {
 	case err != nil:
 	case r.Method == http.MethodGet:
@@ -51,7 +60,7 @@ func (c *Cluster) serveSnapshots(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write(file) // the client checks the sum
 		}
 	case r.Method == http.MethodPut && c.config.Dir != "":
-		if err = c.acceptRestore(r.Body); err == nil {
+		if err = c.acceptRestore(r); err == nil {
 			w.WriteHeader(http.StatusAccepted)
 		}
 	default:
@@ -79,10 +88,16 @@ func (c *Cluster) checkRightToAll(r *http.Request) error {
 		"this concerns all objects, so User %q needs a ClusterRole with the verb %q on the resources \"*\" of the API groups \"*\"", caller.GetName(), needed.Verb))
 }
 
-func (c *Cluster) acceptRestore(body io.Reader) error {
-	file, err := io.ReadAll(body)
+func (c *Cluster) acceptRestore(r *http.Request) error {
+	tooLarge := apierrors.NewRequestEntityTooLargeError("a running server takes snapshots of up to 2 GiB: stop it with `pinnace down`, and restore again")
+	if r.ContentLength > maxUploadBytes {
+		return tooLarge
+	}
+	file, err := io.ReadAll(io.LimitReader(r.Body, maxUploadBytes+1))
 	if err != nil {
 		return err
+	} else if int64(len(file)) > maxUploadBytes {
+		return tooLarge
 	}
 	if _, _, err := c.checkSnapshot(file); err != nil {
 		return apierrors.NewBadRequest("the snapshot " + err.Error())

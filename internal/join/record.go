@@ -41,7 +41,9 @@ func readRecord(dir datadir.Dir) (r record, err error) {
 		return r, err
 	}
 	if err = json.Unmarshal(data, &r); err == nil && r.Certificate != "" {
-		_, err = r.keyPair()
+		if _, err = r.keyPair(); len(r.servers()) == 0 {
+			err = errors.New("it names no server")
+		}
 	}
 	if err != nil {
 		return r, fmt.Errorf("%s is damaged (%w): remove it, delete the Node, and join again with a new token", dir.Membership(), err)

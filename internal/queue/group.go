@@ -25,13 +25,17 @@ type Group struct {
 
 	all, foreground *activity
 	retries         *retries
+	wall            *wallClock
 	turn            chan struct{} // held by the one piece of background work that may run beside other work
 }
 
 // NewGroup returns a group whose queues work until ctx ends.
 func NewGroup(ctx context.Context, clock Clock, log *slog.Logger) *Group {
 	all := newActivity()
-	return &Group{ctx: ctx, clock: clock, log: log, all: all, foreground: newActivity(), retries: newRetries(ctx, all), turn: make(chan struct{}, 1)}
+	return &Group{
+		ctx: ctx, clock: clock, log: log, all: all, foreground: newActivity(), retries: newRetries(ctx, all),
+		wall: watchWallClock(ctx, clock), turn: make(chan struct{}, 1),
+	}
 }
 
 // RealTime returns the same group for queues whose deadlines, such as those of leases, are in real time.

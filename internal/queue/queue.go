@@ -50,7 +50,8 @@ func New[K comparable](group *Group, name string, maxWorkers int, work func(cont
 		group: group, name: name, maxWorkers: maxWorkers, work: work,
 		states: map[K]state{}, alarms: map[K]*alarm{}, failing: map[K]bool{},
 	}
-	context.AfterFunc(group.ctx, q.stopAlarms)
+	context.AfterFunc(group.ctx, func() { q.stopAlarms() })
+	group.wall.onLeap(group.ctx, q.resetAlarms)
 	return q
 }
 
@@ -134,11 +135,19 @@ func (q *Queue[K]) ring(key K, rung *alarm) {
 	q.Add(key)
 }
 
-func (q *Queue[K]) stopAlarms() {
+// resetAlarms sets each alarm anew. That moves those for a time of day, and not those for a delay.
+func (q *Queue[K]) resetAlarms() {
+	for key, at := range q.stopAlarms() {
+		q.AddAt(key, at)
+	}
+}
+
+func (q *Queue[K]) stopAlarms() (stopped map[K]time.Time) {
 	var timers []clock.Timer
 	q.mu.Lock()
-	for _, alarm := range q.alarms {
-		if alarm.timer != nil {
+	stopped = make(map[K]time.Time, len(q.alarms))
+	for key, alarm := range q.alarms {
+		if stopped[key] = alarm.at; alarm.timer != nil {
 			timers = append(timers, alarm.timer)
 		}
 	}
@@ -147,6 +156,7 @@ func (q *Queue[K]) stopAlarms() {
 	for _, timer := range timers {
 		timer.Stop()
 	}
+	return stopped
 }
 
 func (q *Queue[K]) drain() {

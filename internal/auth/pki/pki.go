@@ -82,6 +82,17 @@ func LoadKey(folder, name string) (*ecdsa.PrivateKey, error) {
 	return key, nil
 }
 
+// CheckClock fails if no client on this machine would accept the authority now.
+func (a *Authority) CheckClock() error {
+	now, from, until := time.Now().UTC(), a.Certificate.NotBefore, a.Certificate.NotAfter
+	if !now.Before(from) && !now.After(until) {
+		return nil
+	}
+	return fmt.Errorf("this machine's clock says %s, but the cluster's certificate authority is valid from %s to %s: "+
+		"set the clock, or if it is right, remove pki/ca.* and pki/front-proxy-ca.* from the cluster's folder to get new ones, which ends all earlier certificates",
+		now.Format(time.RFC3339), from.Format(time.RFC3339), until.Format(time.RFC3339))
+}
+
 // Pool returns a pool that trusts only this authority, and during a rotation the old one.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()

@@ -10,14 +10,15 @@ import (
 	"time"
 )
 
-// renewing returns a function that issues a certificate when first asked, and a new one at half its life.
+// renewing returns a function that issues a certificate when first asked, and a new one at half its life, or if
+// the clock is set back to before its start.
 func renewing(issue func() (Credentials, error)) func() (*tls.Certificate, error) {
 	var mu sync.Mutex
 	var current *tls.Certificate
 	return func() (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if current != nil && time.Until(current.Leaf.NotAfter) > leafLifetime/2 {
+		if current != nil && time.Until(current.Leaf.NotAfter) > leafLifetime/2 && time.Now().After(current.Leaf.NotBefore) {
 			return current, nil
 		}
 		credentials, err := issue()
