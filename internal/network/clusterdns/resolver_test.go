@@ -70,12 +70,16 @@ func answerElsewhere(query *dns.Msg) *dns.Msg {
 	return reply
 }
 
-func TestAnswers(t *testing.T) {
+func newResolver(t testing.TB) resolver {
 	var cluster fixture
 	if err := yaml.UnmarshalStrict([]byte(objects), &cluster); err != nil {
 		t.Fatal(err)
 	}
-	r := resolver{zone: zone{cluster, domain}, ranges: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, forward: answerElsewhere}
+	return resolver{zone: zone{cluster, domain}, ranges: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, forward: answerElsewhere}
+}
+
+func TestAnswers(t *testing.T) {
+	r := newResolver(t)
 	for question, want := range map[string]string{ // ~ stands for .ns.svc.cluster.local.
 		"A web~":                           "NOERROR, 10.96.0.5",
 		"A WEB.ns.SVC.Cluster.Local.":      "NOERROR, 10.96.0.5",
