@@ -44,7 +44,7 @@ func DecodeJSON(data []byte, into any, strict bool) (complaints []error, err err
 	if err := CheckDepth(data); err != nil {
 		return nil, err
 	}
-	if err := CheckQuantities(data, into); err != nil {
+	if err := InspectJSON(data, into); err != nil {
 		return nil, err
 	}
 	if strict {
@@ -69,7 +69,7 @@ func decodeProtobuf(data []byte, into runtime.Object) (schema.GroupVersionKind, 
 	if !ok {
 		return stated, nil, errors.New("this kind has no protobuf form")
 	}
-	if err := shapeOf(into).checkMessage(raw, 1); err != nil {
+	if err := inspectProtobuf(raw, into); err != nil {
 		return stated, nil, err
 	}
 	return stated, nil, message.Unmarshal(raw)

@@ -66,6 +66,19 @@ func TestProtobufHasTheDepthLimitToo(t *testing.T) {
 	}
 }
 
+func TestShortItemsCannotFillTheMemory(t *testing.T) {
+	for count, refused := range map[int]bool{fewValues + 1: false, 100_000: true} {
+		for mediaType, data := range map[string][]byte{
+			runtime.ContentTypeJSON:     []byte(`{"spec":{"containers":[` + strings.Repeat("null,{},", count/2) + "{}]}}"),
+			runtime.ContentTypeProtobuf: nest(strings.Repeat("\x12\x00", count), 2), // spec.containers
+		} {
+			if _, _, err := Decode(data, mediaType, &corev1.Pod{}, false); errors.Is(err, errTooManyItems) != refused || !refused && err != nil {
+				t.Errorf("%d containers in %s: got %v", count, mediaType, err)
+			}
+		}
+	}
+}
+
 // Whatever is accepted can be stored, and is then stable.
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"metadata":{"name":"a","labels":{"b":"c"}},"spec":{"overhead":{"cpu":"1e-3"},"containers":[{"ports":[{"containerPort":80}]}]}}`), uint8(0))

@@ -20,7 +20,7 @@ func TestEveryKindFitsItsShape(t *testing.T) {
 		randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Funcs(func(*runtime.RawExtension, randfill.Continue) {}).Fill(message)
 		data, err := message.Marshal()
 		if checked++; err == nil {
-			err = shapeOf(message).checkMessage(data, 1)
+			err = inspectProtobuf(data, message)
 		}
 		if err != nil {
 			t.Errorf("%v: %v", kind, err)

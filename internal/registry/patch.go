@@ -116,7 +116,7 @@ func (r *Registry) apply(ctx context.Context, w Write, patch []byte, force bool)
 		_, err = codec.DecodeJSON(data, &applied.Object, false)
 	}
 	if err == nil {
-		err = codec.CheckQuantities(data, w.BodyKind().New())
+		err = codec.InspectJSON(data, w.BodyKind().New())
 	}
 	if err != nil {
 		return Result{}, apierrors.NewBadRequest(fmt.Sprintf("error decoding YAML: %v", err))
