@@ -129,15 +129,24 @@ func (c *call) delete() error {
 	if err != nil {
 		return err
 	}
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) && c.Release.Enabled("AllowUnsafeMalformedObjectDeletion") {
+		attributes := attributesOf(c.r)
+		attributes.Verb = "unsafe-delete-ignore-read-errors"
+		if err := c.allow(c.r.Context(), attributes); err != nil {
+			return err
+		}
+	}
 	deletion, err := c.Registry.Delete(c.r.Context(), c.target, options)
 	if err != nil {
 		return err
 	}
 	kind := c.target.Kind
-	if deletion.Gone && !kind.ReturnDeleted {
-		c.sendStatus(http.StatusOK, &metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
-			Name: c.target.Name, Group: kind.GroupVersion.Group, Kind: kind.Resource, UID: deletion.Object.GetUID(),
-		}})
+	if deletion.Object == nil || deletion.Gone && !kind.ReturnDeleted {
+		details := &metav1.StatusDetails{Name: c.target.Name, Group: kind.GroupVersion.Group, Kind: kind.Resource}
+		if deletion.Object != nil {
+			details.UID = deletion.Object.GetUID()
+		}
+		c.sendStatus(http.StatusOK, &metav1.Status{Status: metav1.StatusSuccess, Details: details})
 		return nil
 	}
 	if !deletion.Gone && !ptr.Deref(options.OrphanDependents, true) { //nolint:staticcheck // clients still send it

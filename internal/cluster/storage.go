@@ -2,6 +2,9 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pinnace-k8s/pinnace/internal/admission"
 	"github.com/pinnace-k8s/pinnace/internal/apiserver/proxy"
@@ -46,12 +49,16 @@ func (c *Cluster) openStore(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if lost := c.store.UnreadablePaths(schema.GroupResource{}, ""); len(lost) > 0 {
+		c.note(fmt.Sprintf("some objects cannot be read, and are left out of snapshots: %s is the first of %d. Listing their resource names them.", lost[0], len(lost)))
+	}
 	return c.recordVersion()
 }
 
 func (c *Cluster) setStoreOptions() {
 	all := builtin.Kinds()
 	c.storeOptions = store.Options{New: registry.StoredTypes(all), Adopt: registry.Adopt(c.release, all), Now: c.config.Clock.Now}
+	c.storeOptions.KeepUnreadable = c.release.Enabled("AllowUnsafeMalformedObjectDeletion")
 }
 
 func (c *Cluster) loadStore(ctx context.Context, restored *snapshotfile.Snapshot) (err error) {

@@ -149,7 +149,7 @@ func repeatWhile[T any](ctx context.Context, lost func(error) bool, attempt func
 func (r *Registry) current(t Target) (*store.Entry, object.Object, error) {
 	entry := r.store.Get(t.key())
 	if entry == nil {
-		return nil, nil, apierrors.NewNotFound(t.Kind.GroupResource(), t.Name)
+		return nil, nil, r.absence(t)
 	}
 	obj, err := t.Kind.FromStored(entry.Object)
 	return entry, obj, err

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
@@ -26,7 +25,7 @@ const collectionDeleters = 16
 
 // Deletion is the outcome of a delete.
 type Deletion struct {
-	Object object.Object // shared
+	Object object.Object // shared; nil if it was unreadable
 	Gone   bool          // false while finalizers or a grace period keep the object
 }
 
@@ -34,6 +33,9 @@ type Deletion struct {
 func (r *Registry) Delete(ctx context.Context, t Target, options metav1.DeleteOptions) (Deletion, error) {
 	if err := r.validateDeleteOptions(&options); err != nil {
 		return Deletion{}, err
+	}
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		return r.deleteUnreadable(t)
 	}
 	if options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // clients still send it
 		warning.AddWarning(ctx, "", t.Kind.OrphanWarning)
@@ -106,9 +108,6 @@ func (r *Registry) remove(ctx context.Context, t Target, entry *store.Entry, dry
 }
 
 func checkDeletable(t Target, obj object.Object, options *metav1.DeleteOptions) error {
-	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
-		return notCorrupt(t)
-	}
 	if p := options.Preconditions; p != nil {
 		name := schema.GroupResource{Group: t.Kind.GroupVersion.Group, Resource: t.Kind.Name}
 		if p.UID != nil && *p.UID != obj.GetUID() {
@@ -225,12 +224,4 @@ func (r *Registry) DeleteCollection(ctx context.Context, t Target, query Query, 
 		})
 	}
 	return list, deleters.Wait()
-}
-
-// notCorrupt refuses an unsafe delete. Every object in memory was readable, or the server would not have started.
-func notCorrupt(t Target) error {
-	resource := t.Kind.GroupResource()
-	return Invalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, t.Name, field.ErrorList{
-		field.Invalid(field.NewPath("ignoreStoreReadErrorWithClusterBreakingPotential"), true, "is exclusively used to delete corrupt object(s), try again by removing this option"),
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -40,6 +41,9 @@ func (r *Registry) List(ctx context.Context, t Target, query Query) (*List, erro
 		}
 		return list, nil
 	}
+	if err := r.checkListable(t); err != nil {
+		return nil, err
+	}
 	snapshot, from, err := r.snapshotFor(t, &query)
 	if err != nil {
 		return nil, err
@@ -49,6 +53,9 @@ func (r *Registry) List(ctx context.Context, t Target, query Query) (*List, erro
 	if query.ResourceVersion == "0" && query.Continue == "" {
 		limit = 0 // as Kubernetes' cache answers: whole
 	}
+	if from.Begun == 0 {
+		from.Begun = r.clock.Now().Unix()
+	}
 	if err := list.fill(snapshot, selection, from, limit); err != nil {
 		return nil, err
 	}
@@ -56,16 +63,16 @@ func (r *Registry) List(ctx context.Context, t Target, query Query) (*List, erro
 	return list, err
 }
 
-func (l *List) fill(snapshot *store.Snapshot, selection *selection, from string, limit int64) error {
+func (l *List) fill(snapshot *store.Snapshot, selection *selection, from continuation, limit int64) error {
 	single := selection.Name != "" && (selection.Namespace != "" || !selection.Kind.Namespaced)
 	if single {
-		from = max(from, selection.key().Path())
+		from.Start = max(from.Start, selection.key().Path())
 	}
 	var remaining int64
-	for entry := range snapshot.Entries(selection.Namespace, from) {
+	for entry := range snapshot.Entries(selection.Namespace, from.Start) {
 		if limit > 0 && int64(len(l.Items)) == limit {
 			if remaining++; remaining == 1 {
-				l.Meta.Continue = continuation{Revision: snapshot.Revision, Start: entry.Path()}.encode()
+				l.Meta.Continue = continuation{Revision: snapshot.Revision, Start: entry.Path(), Begun: from.Begun}.encode()
 			}
 			if !selection.takesAll() {
 				return nil
@@ -84,44 +91,45 @@ func (l *List) fill(snapshot *store.Snapshot, selection *selection, from string,
 	return nil
 }
 
-// snapshotFor returns the moment that a query asks for, and the path at which its page starts.
-func (r *Registry) snapshotFor(t Target, query *Query) (*store.Snapshot, string, error) {
+// snapshotFor returns the moment that a query asks for, and where its page starts.
+func (r *Registry) snapshotFor(t Target, query *Query) (_ *store.Snapshot, from continuation, _ error) {
 	if query.Continue != "" {
 		return r.resume(t, query)
 	}
 	revision, err := r.reachedRevision(query.ResourceVersion)
 	if err != nil {
-		return nil, "", err
+		return nil, from, err
 	}
 	if exact := query.ResourceVersionMatch == metav1.ResourceVersionMatchExact || query.ResourceVersionMatch == "" && query.Limit > 0; !exact {
 		revision = 0
 	}
 	snapshot, err := r.store.Snapshot(t.Kind.StoredAs(), revision)
 	if err != nil {
-		return nil, "", apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
+		return nil, from, apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
 	}
-	return snapshot, "", nil
+	return snapshot, from, nil
 }
 
-func (r *Registry) resume(t Target, query *Query) (*store.Snapshot, string, error) {
+func (r *Registry) resume(t Target, query *Query) (_ *store.Snapshot, from continuation, _ error) {
 	if query.ResourceVersion != "" && query.ResourceVersion != "0" {
-		return nil, "", apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
+		return nil, from, apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
 	}
 	next, err := decodeContinuation(query.Continue)
 	if err != nil {
-		return nil, "", apierrors.NewBadRequest(fmt.Sprintf("invalid continue token: continue key is not valid: %v", err))
+		return nil, from, apierrors.NewBadRequest(fmt.Sprintf("invalid continue token: continue key is not valid: %v", err))
 	}
 	if err := r.checkReached(next.Revision); err != nil {
-		return nil, "", err
+		return nil, from, err
 	}
 	snapshot, err := r.store.Snapshot(t.Kind.StoredAs(), max(next.Revision, 0))
-	if err != nil {
+	// A resource that nobody writes keeps its history, but Kubernetes' tokens lapse all the same.
+	if lapsed := next.Begun != 0 && r.clock.Since(time.Unix(next.Begun, 0)) > store.DefaultHistory.Age; err != nil || lapsed {
 		expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
 			"Start a new list without it, or use the continue token in this response to get the rest as it is now, which may be inconsistent with the earlier pages.")
 		expired.ErrStatus.Continue = continuation{Revision: latestRevision, Start: next.Start}.encode()
-		return nil, "", expired
+		return nil, from, expired
 	}
-	return snapshot, next.Start, nil
+	return snapshot, next, nil
 }
 
 const (
@@ -134,11 +142,12 @@ type continuation struct {
 	Version  string `json:"v"`
 	Revision int64  `json:"rv"`
 	Start    string `json:"start"`
+	Begun    int64  `json:"begun,omitempty"` // when the first page was made, in Unix seconds
 }
 
 func (c continuation) encode() string {
 	c.Version = continuationVersion
-	data, _ := json.Marshal(c) // strings and a number cannot fail
+	data, _ := json.Marshal(c) // strings and numbers cannot fail
 	return base64.RawURLEncoding.EncodeToString(data)
 }
 

@@ -51,7 +51,7 @@ func (r *Registry) Watch(t Target, query Query) (*Watcher, error) {
 		return nil, err
 	}
 	var list List
-	if err := list.fill(snapshot, selection, "", 0); err != nil {
+	if err := list.fill(snapshot, selection, continuation{}, 0); err != nil {
 		return nil, err
 	}
 	if list.Items, err = served(t.Kind, list.Items); err != nil {

@@ -10,6 +10,7 @@ type Record struct {
 	Written     time.Time
 	Allocations []string
 	Data        []byte // nil for a deletion
+	Unreadable  error  // set by a Load that cannot give the data
 }
 
 // Backend gives each write its own revision, makes it durable, and replays it. The store never calls it

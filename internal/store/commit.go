@@ -141,7 +141,7 @@ func (s *Store) admit(batch []*pending) []*pending {
 	written, allocated := map[Key]bool{}, map[string]bool{}
 	for _, p := range batch {
 		key := p.record.Key
-		if written[key] || s.get(key) != p.old {
+		if written[key] || s.get(key) != p.old || s.unreadable[key].cause != nil {
 			p.err = ErrConflict
 			continue
 		}

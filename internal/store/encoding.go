@@ -69,6 +69,9 @@ func (s *Store) newEntry(record *Record) (*Entry, error) {
 
 // loadEntry is newEntry for a record that another run or another server wrote.
 func (s *Store) loadEntry(record *Record) (*Entry, error) {
+	if record.Unreadable != nil {
+		return nil, record.Unreadable
+	}
 	entry, err := s.newEntry(record)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s cannot be read: %w", record.Key.Resource, record.Key.Path(), err)

@@ -70,6 +70,8 @@ type Options struct {
 	Now func() time.Time
 	// History bounds each resource's history. The zero value means DefaultHistory.
 	History HistoryLimits
+	// KeepUnreadable lets Open set aside an object that it cannot read, where it would otherwise fail.
+	KeepUnreadable bool
 	// ContactChanged, if set, is told when a shared backend goes out of reach, and with nil when it is back.
 	ContactChanged func(lost error)
 }
@@ -94,6 +96,7 @@ type Store struct {
 	opened      int64 // history starts here
 	collections map[schema.GroupResource]*collection
 	allocations map[string]Key
+	unreadable  map[Key]unreadable
 }
 
 func newStore(options Options) *Store {
@@ -105,7 +108,7 @@ func newStore(options Options) *Store {
 	}
 	return &Store{
 		options: options, turn: make(chan struct{}, 1),
-		collections: map[schema.GroupResource]*collection{}, allocations: map[string]Key{},
+		collections: map[schema.GroupResource]*collection{}, allocations: map[string]Key{}, unreadable: map[Key]unreadable{},
 	}
 }
 
@@ -117,6 +120,10 @@ func Open(options Options) (*Store, error) {
 	s := newStore(options)
 	revision, err := options.Backend.Load(func(record *Record) error {
 		entry, err := s.loadEntry(record)
+		if err != nil && options.KeepUnreadable {
+			s.setAside(record, err)
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -44,6 +44,23 @@ func TestPagesShowOneMoment(t *testing.T) {
 	a.call(200, "GET "+configMaps+"?watch=1&resourceVersion="+first.version(), "").has("type", "ERROR", "object.code", "410")
 }
 
+func TestAContinueTokenLapsesThoughNothingIsWritten(t *testing.T) {
+	clock := clocktesting.NewFakeClock(time.Now())
+	a := start(t, cluster.Config{Clock: clock})
+	for _, name := range []string{"a", "b", "c", "d"} {
+		a.call(201, "POST "+configMaps, configMap(name, "", ""))
+	}
+	const page = "GET " + configMaps + "?limit=1&continue="
+	token := a.call(200, page, "").at("metadata.continue")
+	clock.Step(4 * time.Minute)
+	token = a.call(200, page+token, "").has("items.0.metadata.name", "b").at("metadata.continue")
+	clock.Step(2 * time.Minute)
+	token = a.call(410, page+token, "").has("reason", "Expired").at("metadata.continue")
+	third := a.call(200, page+token, "").has("items.0.metadata.name", "c", "metadata.remainingItemCount", "1")
+	a.call(200, page+third.at("metadata.continue"), "").
+		has("items.0.metadata.name", "d", "metadata.remainingItemCount", "", "metadata.resourceVersion", third.version())
+}
+
 func TestSelectors(t *testing.T) {
 	a := start(t, cluster.Config{})
 	a.call(201, "POST "+pods, pod("a", `,"nodeName":"n"`))
@@ -68,6 +85,8 @@ func TestFormsOfAnAnswer(t *testing.T) {
 	a.call(200, "GET "+configMaps, "", table).has("columnDefinitions.1.name", "Data", "rows.0.cells.1", "1", "rows.0.object.kind", "PartialObjectMetadata")
 	a.call(200, "GET "+configMaps+"/a?includeObject=Object", "", table).has("rows.0.object.kind", "ConfigMap")
 	a.call(406, "GET "+configMaps, "", "Accept: text/html")
+	a.call(406, "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", `{"spec":{"nonResourceAttributes":{"path":"/","verb":"get"}}}`, table)
+	a.call(200, "GET /version", "").has("major", "1", "minor", "32")
 	for path, encoding := range map[string]string{configMaps: "gzip", configMaps + "/a": "gzip", pods: ""} {
 		if got := a.call(200, "GET "+path, "", "Accept-Encoding: gzip").header.Get("Content-Encoding"); got != encoding {
 			t.Errorf("%s is encoded as %q, want %q", path, got, encoding)

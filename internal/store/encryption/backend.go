@@ -27,22 +27,19 @@ type backend struct {
 // Wrap returns a backend that encrypts. With the zero Config it changes no data, and explains what it cannot read.
 func Wrap(inner Rewritable, config Config) store.Backend { return &backend{inner, config} }
 
-// Load also completes a change of keys, once everything has proved readable.
+// Load also completes a change of keys, once the visitor has taken every record. One that is unreadable stays as it is.
 func (b *backend) Load(visit func(*store.Record) error) (int64, error) {
 	stale := false
 	revision, err := b.Rewritable.Load(func(record *store.Record) error {
 		old, err := b.config.Decrypt(record)
-		if err != nil {
-			return err
-		}
-		stale = stale || old
+		stale, record.Unreadable = stale || old, err
 		return visit(record)
 	})
 	// Under a new label, deleted objects may be left in the file even if no live one is stale.
 	if label := b.config.label(); err == nil && (stale || label != b.Label()) {
 		err = b.Rewrite(label, func(record *store.Record) ([]byte, error) {
 			if _, err := b.config.Decrypt(record); err != nil {
-				return nil, err
+				return record.Data, nil //nolint:nilerr // its key may still turn up
 			}
 			return b.config.Encrypt(record)
 		})
