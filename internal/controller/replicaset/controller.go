@@ -4,6 +4,7 @@ package replicaset
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -47,6 +48,8 @@ type reconciler[T client.Object] struct {
 	flavor[T]
 	env  controller.Env
 	pods podcontrol.Control
+	// counted holds the counts that this controller last wrote for each set, by UID.
+	counted sync.Map
 }
 
 func start[T client.Object](ctx context.Context, env controller.Env, component string, f flavor[T]) error {
@@ -56,9 +59,16 @@ func start[T client.Object](ctx context.Context, env controller.Env, component s
 	if err := client.Pods.On(env.Client).Subscribe(ctx, podstate.OnChange(wake)); err != nil {
 		return err
 	}
-	// A change of status alone is this controller's own, and needs no further pass over the pods.
+	// This controller's own change of status needs no further pass over the pods, but that of another is put right.
 	return loop.Objects.Subscribe(ctx, func(old, current T) {
-		if controller.Exists(current) && (!controller.Exists(old) || old.GetUID() != current.GetUID() || old.GetGeneration() != current.GetGeneration()) {
+		if controller.Exists(old) && (!controller.Exists(current) || old.GetUID() != current.GetUID()) {
+			r.counted.Delete(old.GetUID())
+		}
+		if !controller.Exists(current) {
+			return
+		}
+		own, _ := r.counted.Load(current.GetUID())
+		if !controller.Exists(old) || old.GetGeneration() != current.GetGeneration() || own != countsOf(f.view(current).Status) {
 			loop.Add(controller.KeyOf(current))
 		}
 	})
@@ -79,7 +89,10 @@ func (r *reconciler[T]) sync(ctx context.Context, obj T) (time.Time, error) {
 	}
 	status, wakeAt := statusOf(set, pods, failed, r.env.Now())
 	if !equality.Semantic.DeepEqual(status, set.Status) {
-		_, err = r.kind.On(r.env.Client).UpdateStatus(ctx, r.withStatus(obj, status))
+		r.counted.Store(set.UID, countsOf(status))
+		if _, err = r.kind.On(r.env.Client).UpdateStatus(ctx, r.withStatus(obj, status)); err != nil {
+			r.counted.Delete(set.UID)
+		}
 	}
 	if failed != nil {
 		err = failed.cause

@@ -38,6 +38,10 @@ func statusOf(set *appsv1.ReplicaSet, active []*corev1.Pod, failed *failure, now
 	return status, availability.NextChange
 }
 
+func countsOf(s appsv1.ReplicaSetStatus) [5]int64 {
+	return [...]int64{s.ObservedGeneration, int64(s.Replicas), int64(s.FullyLabeledReplicas), int64(s.ReadyReplicas), int64(s.AvailableReplicas)}
+}
+
 // conditionsAfter keeps the first message of a run of failures, because each names another pod.
 func conditionsAfter(conditions []appsv1.ReplicaSetCondition, failed *failure, now metav1.Time) []appsv1.ReplicaSetCondition {
 	isFailure := func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }
