@@ -3,6 +3,7 @@ package agent
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -62,6 +63,20 @@ func (n *node) admit(pod *corev1.Pod, node *corev1.Node) *lifecycle.Event {
 	}
 	n.claims[pod.UID] = wanted
 	return nil
+}
+
+const refusalPause, refusalBurst = 200 * time.Millisecond, 30
+
+// turnToRefuse spaces out refusals after the first few. A controller replaces a refused pod at once, and the two would
+// otherwise keep a processor busy and fill the store. In Kubernetes their clients' rate limits do this.
+func (n *node) turnToRefuse(now time.Time) time.Time {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.refusalsPaidAt.Before(now) {
+		n.refusalsPaidAt = now
+	}
+	n.refusalsPaidAt = n.refusalsPaidAt.Add(refusalPause)
+	return n.refusalsPaidAt.Add(-refusalBurst * refusalPause)
 }
 
 // releaseClaim needs the lock.

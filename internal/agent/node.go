@@ -33,14 +33,15 @@ type node struct {
 	rates    stats.Rates
 	warden   *warden // nil on a simulated node
 
-	mu         sync.Mutex
-	workers    map[types.UID]*worker
-	claims     map[types.UID]claim
-	deferred   map[*worker]struct{} // wait for room to resize
-	lastBeat   time.Time
-	started    bool
-	silent     bool
-	drainLimit *time.Duration
+	mu             sync.Mutex
+	workers        map[types.UID]*worker
+	claims         map[types.UID]claim
+	deferred       map[*worker]struct{} // wait for room to resize
+	refusalsPaidAt time.Time            // see turnToRefuse
+	lastBeat       time.Time
+	started        bool
+	silent         bool
+	drainLimit     *time.Duration
 }
 
 func newNode(ctx context.Context, a *Agent, machine Machine) *node {

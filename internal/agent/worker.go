@@ -38,6 +38,7 @@ type worker struct {
 	gone       bool        // from the API server
 	nodeObject *corev1.Node
 	stage      stage
+	refuseAt   time.Time
 	state      *lifecycle.State  // nil until the pod is admitted
 	sandboxes  []runtime.Sandbox // all that the runtime has of the pod, oldest first
 
@@ -108,7 +109,7 @@ func (w *worker) sync(ctx context.Context) error {
 		return nil
 	}
 	if w.stage == active && w.state == nil {
-		if err := w.accept(ctx); err != nil {
+		if err := w.accept(ctx); err != nil || w.stage == active && w.state == nil {
 			return err
 		}
 	}
@@ -145,7 +146,7 @@ func (w *worker) read(ctx context.Context) error {
 	return ignoreNotFound(err)
 }
 
-// accept admits the pod or rejects it. One that needs nothing more from the node ends here.
+// accept admits the pod, or rejects it when its turn has come. One that needs nothing more from the node ends here.
 func (w *worker) accept(ctx context.Context) error {
 	var latest runtime.Sandbox
 	if len(w.sandboxes) > 0 {
@@ -177,6 +178,13 @@ func (w *worker) accept(ctx context.Context) error {
 }
 
 func (w *worker) reject(ctx context.Context, refusal lifecycle.Event) error {
+	if w.refuseAt.IsZero() {
+		w.refuseAt = w.node.turnToRefuse(w.now())
+	}
+	if _, drainLimit := w.node.mode(); drainLimit == nil && w.refuseAt.After(w.now()) {
+		w.node.agent.pods.AddAt(w, w.refuseAt)
+		return nil
+	}
 	status := corev1.PodStatus{
 		Phase: corev1.PodFailed, Reason: refusal.Reason, Message: "Pod was rejected: " + refusal.Message,
 		QOSClass: w.pod.Status.QOSClass, StartTime: ptr.To(metav1.NewTime(w.now().Truncate(time.Second))),
