@@ -47,6 +47,9 @@ func (n *node) routeDebugging(mux *http.ServeMux) {
 		mux.HandleFunc(pattern, serve)
 	}
 	route("GET /configz", n.serveSettings)
+	if *n.settings.EnableSystemLogHandler && !n.instant {
+		route("GET /logs/", serveSystemLogs)
+	}
 	route("GET /runningpods", n.serveRunningPods)
 	route("GET /runningpods/{$}", n.serveRunningPods)
 	route("GET /containerLogs/{namespace}/{pod}/{container}", n.serveLogs)

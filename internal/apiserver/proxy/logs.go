@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -43,7 +44,11 @@ func (p *Proxy) Logs(w http.ResponseWriter, r *http.Request, t registry.Target, 
 	}
 	query.Del("container")
 	query.Del("insecureSkipTLSVerifyBackend")
-	return p.askAgent(w, r, pod, "log", &url.URL{Path: "/containerLogs/" + pod.Namespace + "/" + pod.Name + "/" + container, RawQuery: query.Encode()})
+	path := "/containerLogs/" + pod.Namespace + "/" + pod.Name + "/" + container
+	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		return p.sendLogOverWebSocket(w, r, pod, path, query)
+	}
+	return p.askAgent(w, r, pod, "log", &url.URL{Path: path, RawQuery: query.Encode()})
 }
 
 func (p *Proxy) checkLogOptions(query url.Values) (errs field.ErrorList, err error) {

@@ -101,7 +101,7 @@ func (p *Proxy) Node(w http.ResponseWriter, r *http.Request, t registry.Target, 
 	toAgent := port == "" || port == kubeletPort(node)
 	if agent := p.Local(name); agent != nil && toAgent {
 		forwarded := r.Clone(r.Context())
-		forwarded.URL = &url.URL{Path: "/" + path, RawQuery: r.URL.RawQuery}
+		forwarded.URL = &url.URL{Path: pathBehind(r, path), RawQuery: r.URL.RawQuery}
 		agent.ServeHTTP(w, forwarded)
 		return nil
 	}
@@ -187,14 +187,19 @@ func location(scheme, host, port string) *url.URL {
 
 // forward also rewrites links in the answer, so that they lead through the proxy.
 func forward(w http.ResponseWriter, r *http.Request, target *url.URL, path string, transport http.RoundTripper) {
-	if path != "" {
-		target.Path = "/" + path
-	}
-	if strings.HasSuffix(r.URL.Path, "/") {
-		target.Path += "/"
+	if path != "" || strings.HasSuffix(r.URL.Path, "/") { // The empty path draws a redirect.
+		target.Path = pathBehind(r, path)
 	}
 	target.RawQuery = r.URL.RawQuery
 	utilproxy.NewUpgradeAwareHandler(target, transport, true, false, responder{}).ServeHTTP(w, r)
+}
+
+// pathBehind puts back the final slash, which routing has dropped.
+func pathBehind(r *http.Request, path string) string {
+	if path != "" && strings.HasSuffix(r.URL.Path, "/") {
+		path += "/"
+	}
+	return "/" + path
 }
 
 type responder struct{}
