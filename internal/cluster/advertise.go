@@ -64,3 +64,11 @@ func publishServers(ctx context.Context, api client.Interface, queues *queue.Gro
 	}
 	return bootstrap.Keep(ctx, api, queues, bootstrap.APIServerEndpoints(addresses))
 }
+
+// publishToOwnPods gives the Service of a lone server, which no other machine reaches, the address that its pods use.
+func (c *Cluster) publishToOwnPods(ctx context.Context) error {
+	if c.etcd != nil || c.advertised.IsValid() {
+		return nil
+	}
+	return publishServers(ctx, c.client, c.queues, []string{c.nodes.podAPI.String()})
+}

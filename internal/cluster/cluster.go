@@ -127,6 +127,7 @@ func start(ctx context.Context, config Config, from *origin) (*Cluster, error) {
 		c.startControllers,
 		c.standForElection,
 		c.startNodes,
+		c.publishToOwnPods,
 		c.publishGPUs,
 		c.feedWatchdog,
 		c.addMaintenanceRoutes,

@@ -59,10 +59,16 @@ func outOfRange(offset uint32, prefix netip.Prefix) clause {
 	return matchAddress(offset, expr.CmpOpNeq, prefix)
 }
 
-// toHost matches the host's own addresses, apart from loopback, from which no packet may be sent on to a pod.
+// toHost matches the host's own addresses, apart from loopback.
 func toHost() clause {
-	return append(outOfRange(destination, netip.MustParsePrefix("127.0.0.0/8")),
+	return append(outOfRange(destination, loopbackRange()),
 		&expr.Fib{Register: first, FlagDADDR: true, ResultADDRTYPE: true}, compare(expr.CmpOpEq, native(unix.RTN_LOCAL)))
+}
+
+func arrivedOn(link string) clause {
+	name := make([]byte, unix.IFNAMSIZ)
+	copy(name, link)
+	return clause{&expr.Meta{Key: expr.MetaKeyIIFNAME, Register: first}, compare(expr.CmpOpEq, name)}
 }
 
 // tracked matches connections with one of these bits in their state or status.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
-	"golang.org/x/sys/unix"
 )
 
 // The chains that exist while a pod is isolated.
@@ -131,9 +130,7 @@ func (tx *transaction) blockIPv6(block bool) {
 			Table: tx.conn.AddTable(blocker), Name: filterForwardChain,
 			Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookForward, Priority: nftables.ChainPriorityFilter,
 		})
-		bridge := make([]byte, unix.IFNAMSIZ)
-		copy(bridge, blocker.Name)
-		tx.rule(chain, clause{&expr.Meta{Key: expr.MetaKeyIIFNAME, Register: first}, compare(expr.CmpOpEq, bridge)}, verdict(expr.VerdictDrop, ""))
+		tx.rule(chain, arrivedOn(blocker.Name), verdict(expr.VerdictDrop, ""))
 	}
 }
 

@@ -124,7 +124,7 @@ func (n *Network) writeRules() error {
 		return fmt.Errorf("write the nftables table %s, which needs the kernel modules nf_tables, nft_ct, nft_fib_ipv4, "+
 			"nft_masq, nft_nat, nft_numgen and nft_reject_ipv4: %w", n.name, err)
 	}
-	return nil
+	return n.routeLoopback()
 }
 
 func masqueradedAddresses(routes map[Frontend]Route) (addresses []netip.Addr) {

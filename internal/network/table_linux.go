@@ -120,6 +120,7 @@ func (tx *transaction) resetTable(exists bool, l layout, bridgeIsFiltered bool) 
 	}
 	tx.addDispatch(l)
 	tx.addRefusal(l)
+	tx.guardLoopback()
 	tx.addMasquerade(l.subnet, cmp.Or(l.podRange, l.subnet), bridgeIsFiltered)
 }
 
@@ -132,7 +133,8 @@ func (tx *transaction) addDispatch(l layout) {
 	tx.rule(dispatch, loadFrontend(), follow(forwardedSet))
 	tx.rule(dispatch, toHost(), loadPortAt(netip.IPv4Unspecified()), follow(forwardedSet))
 	jump := verdict(expr.VerdictJump, dispatch.Name)
-	tx.rule(tx.hook("prerouting", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest), jump)
+	tx.rule(tx.hook("prerouting", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityNATDest),
+		outOfRange(destination, loopbackRange()), jump) // Frontends there are for the host alone.
 	tx.rule(tx.hook("output", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest), jump)
 }
 
@@ -174,6 +176,7 @@ func (tx *transaction) addMasquerade(subnet, allPods netip.Prefix, bridgeIsFilte
 	masquerade, redirected := clause{&expr.Masq{}}, tracked(expr.CtKeySTATUS, statusDNAT)
 	tx.rule(chain, inRange(source, subnet), outOfRange(destination, allPods), outOfRange(destination, multicastAndBroadcast()), masquerade)
 	tx.rule(chain, redirected, clause{loadAddress(source, first), loadAddress(destination, second)}, inSet(hairpinSet), masquerade)
+	tx.rule(chain, redirected, inRange(source, loopbackRange()), inRange(destination, subnet), masquerade)
 	tx.rule(chain, redirected, verdict(expr.VerdictJump, tx.conn.AddChain(tx.chain(hideClientsChain)).Name))
 	if !bridgeIsFiltered {
 		tx.rule(chain, redirected, inRange(source, subnet), masquerade)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
 )
@@ -27,6 +28,7 @@ var (
 type apiDirectory struct {
 	ctx    context.Context
 	client client.Interface
+	own    netip.Addr // the name server's address
 	err    error
 }
 
@@ -44,10 +46,13 @@ func (d *apiDirectory) hasNamespace(name string) bool {
 
 func (d *apiDirectory) service(namespace, name string) *corev1.Service {
 	service, err := client.Services.On(d.client).Get(d.ctx, namespace, name)
-	if !d.found(err) {
-		return nil
+	if d.found(err) {
+		return service
 	}
-	return service
+	if namespace == metav1.NamespaceSystem && name == "kube-dns" { // Proxies such as nginx are given their resolver by this name.
+		return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.ServiceSpec{ClusterIPs: []string{d.own.String()}}}
+	}
+	return nil
 }
 
 func (d *apiDirectory) slicesOf(service *corev1.Service) []*discoveryv1.EndpointSlice {

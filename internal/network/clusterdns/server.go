@@ -100,7 +100,7 @@ func (s *Server) answer(query *dns.Msg, from netip.Addr, transport string) *dns.
 	if !s.config.Subnet.Contains(from) || query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 {
 		return new(dns.Msg).SetRcode(query, dns.RcodeRefused)
 	}
-	objects := &apiDirectory{ctx: s.ctx, client: s.config.Client}
+	objects := &apiDirectory{ctx: s.ctx, client: s.config.Client, own: s.config.Address}
 	reply := resolver{
 		zone: zone{objects, dns.Fqdn(s.config.Domain)}, ranges: []netip.Prefix{s.config.Subnet, s.config.ServiceRange},
 		forward: func(query *dns.Msg) *dns.Msg { return s.forward(query, transport) },

@@ -34,13 +34,17 @@ func (n Node) hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
 func (n Node) planPod(pod *corev1.Pod) (p plan) {
 	for _, port := range n.hostPorts(pod) {
 		address, _ := netip.ParseAddr(cmp.Or(port.HostIP, "0.0.0.0"))
-		if !address.Is4() || address.IsLoopback() {
+		if !address.Is4() {
 			p.shortfalls = append(p.shortfalls, fmt.Sprintf("This node does not forward hostPort %d on %s; "+
-				"give an IPv4 hostIP other than loopback, such as %s", port.HostPort, port.HostIP, n.IP))
+				"give an IPv4 hostIP, such as %s", port.HostPort, port.HostIP, n.IP))
 			continue
 		}
 		for _, ip := range onlyIPv4(pod.Status.PodIP) {
-			p.routes = append(p.routes, network.RouteTo(frontend(port.Protocol, address, port.HostPort), netip.AddrPortFrom(ip, uint16(port.ContainerPort))))
+			backend := netip.AddrPortFrom(ip, uint16(port.ContainerPort))
+			p.routes = append(p.routes, network.RouteTo(frontend(port.Protocol, address, port.HostPort), backend))
+			if address.IsUnspecified() { // As a frontend, that leaves out localhost.
+				p.routes = append(p.routes, network.RouteTo(frontend(port.Protocol, netip.AddrFrom4([4]byte{127, 0, 0, 1}), port.HostPort), backend))
+			}
 		}
 	}
 	return p

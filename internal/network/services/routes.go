@@ -137,7 +137,7 @@ func (n Node) balancerAddresses(service *corev1.Service) (addresses []netip.Addr
 	}
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		if ptr.Deref(ingress.IPMode, "") != corev1.LoadBalancerIPModeProxy {
-			addresses = append(addresses, onlyIPv4(ingress.IP)...)
+			addresses = append(addresses, slices.DeleteFunc(onlyIPv4(ingress.IP), netip.Addr.IsLoopback)...)
 		}
 	}
 	return addresses

@@ -88,12 +88,12 @@ func TestServiceRoutes(t *testing.T) {
 func TestHostPorts(t *testing.T) {
 	const ports = "containers: [{ports: [{containerPort: 1}, {containerPort: 53, hostPort: 54, protocol: UDP}]}]"
 	for text, want := range map[string]string{
-		"{spec: {nodeName: here, " + ports + "}, status: {podIP: 10.0.0.2}}":                    "0.0.0.0:54/UDP [10.0.0.2:53]",
+		"{spec: {nodeName: here, " + ports + "}, status: {podIP: 10.0.0.2}}":                    "0.0.0.0:54/UDP [10.0.0.2:53]; 127.0.0.1:54/UDP [10.0.0.2:53]",
 		"{spec: {nodeName: here, " + ports + "}}":                                               "",
 		"{spec: {nodeName: here, " + ports + "}, status: {podIP: 10.0.0.2, phase: Failed}}":     "",
 		"{spec: {nodeName: there, " + ports + "}, status: {podIP: 10.0.0.2}}":                   "",
 		"{spec: {nodeName: here, hostNetwork: true, " + ports + "}, status: {podIP: 10.0.0.1}}": "",
-		"{spec: {nodeName: here, containers: [{ports: [{hostPort: 1, hostIP: 127.0.0.1}]}]}}":   "This node does not forward hos",
+		"{spec: {nodeName: here, containers: [{ports: [{hostPort: 1, hostIP: '::1'}]}]}}":       "This node does not forward hos",
 	} {
 		if got := node.planPod(parse[corev1.Pod](t, text)).String(); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
