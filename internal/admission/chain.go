@@ -40,16 +40,18 @@ type definition struct {
 	build func(Config) k8sadmission.Interface
 }
 
-// definitions lists the plugins in the order in which they run. All are on by default.
+// definitions lists the plugins in the order in which they run. All but the optional ones are on by default.
 var definitions = []definition{
 	{"NamespaceLifecycle", newNamespaceLifecycle},
 	{"LimitRanger", newLimitRanger},
 	{"ServiceAccount", newServiceAccount},
 	{"NodeRestriction", newNodeRestriction},
 	{"TaintNodesByCondition", newTaintNodesByCondition},
+	{"AlwaysPullImages", newAlwaysPullImages},
 	{"PodSecurity", newPodSecurity},
 	{"Priority", newPriority},
 	{"DefaultTolerationSeconds", newDefaultTolerationSeconds},
+	{"ExtendedResourceToleration", newExtendedResourceToleration},
 	{"DefaultStorageClass", newDefaultStorageClass},
 	{"StorageObjectInUseProtection", newStorageObjectInUseProtection},
 	{"PersistentVolumeClaimResize", newPersistentVolumeClaimResize},
@@ -59,17 +61,19 @@ var definitions = []definition{
 	{"ClusterTrustBundleAttest", newClusterTrustBundleAttest},
 	{"CertificateSubjectRestriction", newCertificateSubjectRestriction},
 	{"DefaultIngressClass", newDefaultIngressClass},
+	{"DenyServiceExternalIPs", newDenyServiceExternalIPs},
 	{"MutatingAdmissionWebhook", newMutatingWebhook},
 	{"ValidatingAdmissionPolicy", newValidatingPolicy},
 	{"ValidatingAdmissionWebhook", newValidatingWebhook},
 	{"ResourceQuota", newResourceQuota},
 }
 
+var optional = []string{"AlwaysPullImages", "DenyServiceExternalIPs", "ExtendedResourceToleration"}
+
 // absent lists the plugins of Kubernetes that Pinnace lacks. Disabling one asks for what is already so.
 var absent = []string{
-	"AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "DenyServiceExternalIPs", "EventRateLimit",
-	"ExtendedResourceToleration", "ImagePolicyWebhook", "LimitPodHardAntiAffinityTopology", "MutatingAdmissionPolicy",
-	"NamespaceAutoProvision", "NamespaceExists",
+	"AlwaysAdmit", "AlwaysDeny", "EventRateLimit", "ImagePolicyWebhook", "LimitPodHardAntiAffinityTopology",
+	"MutatingAdmissionPolicy", "NamespaceAutoProvision", "NamespaceExists",
 	"OwnerReferencesPermissionEnforcement", "PodNodeSelector", "PodTolerationRestriction", "PodTopologyLabels",
 }
 
@@ -80,7 +84,7 @@ func NewChain(config Config) (k8sadmission.Interface, error) {
 	}
 	plugins := []k8sadmission.Interface{newEscalationCheck(config)}
 	for _, d := range definitions {
-		if !slices.Contains(config.Disable, d.name) {
+		if slices.Contains(config.Enable, d.name) || !slices.Contains(config.Disable, d.name) && !slices.Contains(optional, d.name) {
 			plugins = append(plugins, d.build(config))
 		}
 	}

@@ -75,6 +75,20 @@ func TestPreemptionWithoutTheAsyncGate(t *testing.T) {
 	playTranscript(t, "testdata/scheduling/preemption.txt", c.RESTConfig(), true, func() { <-c.Idle() })
 }
 
+func TestTranscriptsUnderOtherSettings(t *testing.T) {
+	t.Parallel()
+	for file, config := range map[string]cluster.Config{
+		"optional-plugins.txt": {EnableAdmission: []string{"AlwaysPullImages", "DenyServiceExternalIPs", "ExtendedResourceToleration"}},
+		"1.33.txt":             {Release: release.Options{Version: "1.33"}},
+	} {
+		t.Run(file, func(t *testing.T) {
+			config.Controllers = []string{manager.Scheduler}
+			c := clustertest.Start(t, config)
+			playTranscript(t, "testdata/settings/"+file, c.RESTConfig(), true, func() { <-c.Idle() })
+		})
+	}
+}
+
 func TestSchedulerWorksOverHTTP(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, cluster.Config{Controllers: []string{}})
