@@ -33,7 +33,7 @@ func TestClients(t *testing.T) {
 			t.Fatal(err)
 		}
 		setUp := params.Setup
-		params.Files = []string{"testdata/cli/kubectl.txtar"}
+		params.Files = []string{"testdata/cli/kubectl.txtar", "testdata/kuberc/preferences.txtar"}
 		params.Setup = func(env *testscript.Env) error {
 			env.Setenv("PATH", shadow+":"+env.Getenv("PATH"))
 			return setUp(env)

@@ -68,7 +68,7 @@ func nodeParams(t *testing.T, script string, variables []string) testscript.Para
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
 			"upgrade-with-kills": upgradeWithKills,
-			"kill-monitor":       killMonitor, "noise": noise, "channels": channels, "terminal": new(terminal).command,
+			"kill-monitor":       killMonitor, "noise": noise, "channels": channels, "messages": messages, "methods": methods, "terminal": new(terminal).command,
 			"await-page": awaitPage, "keep-fetching": guest.start, "stop-fetching": guest.finish, "example-image": exampleImage,
 			"host-resolver": hostResolver, "flush-rules": flushRules, "crowd": crowd, "churn": churn, "inventory": inventory,
 			// registry serves the image as $REGISTRY/private:1 to the user "me" with the password "secret",

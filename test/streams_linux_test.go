@@ -55,17 +55,8 @@ func channels(ts *testscript.TestScript, _ bool, args []string) {
 	if limit, ok := strings.CutPrefix(args[0], "-"); ok {
 		enough, args = number(ts, limit), args[1:]
 	}
-	cluster, err := clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG"))
-	ts.Check(err)
-	config, err := websocket.NewConfig(strings.Replace(cluster.Host, "https", "wss", 1)+args[0], cluster.Host)
-	ts.Check(err)
-	config.Protocol = []string{"v4.channel.k8s.io"}
-	config.TlsConfig, err = rest.TLSConfigFor(cluster)
-	ts.Check(err)
-	conn, err := websocket.DialConfig(config)
-	ts.Check(err)
+	conn := openSocket(ts, "v4.channel.k8s.io", args[0])
 	defer conn.Close()
-	ts.Check(conn.SetDeadline(time.Now().Add(2 * time.Minute)))
 	for _, input := range args[1:] {
 		ts.Check(websocket.Message.Send(conn, []byte("\x00"+strings.ReplaceAll(input, `\n`, "\n"))))
 	}
@@ -76,6 +67,29 @@ func channels(ts *testscript.TestScript, _ bool, args []string) {
 	for channel, content := range carried {
 		fmt.Fprintf(ts.Stdout(), "%d: %q\n", channel, content)
 	}
+}
+
+// messages PROTOCOL PATH prints each message of a WebSocket, until the server closes it.
+func messages(ts *testscript.TestScript, _ bool, args []string) {
+	conn := openSocket(ts, args[0], args[1])
+	defer conn.Close()
+	for message := ""; websocket.Message.Receive(conn, &message) == nil; {
+		fmt.Fprintf(ts.Stdout(), "%q\n", message)
+	}
+}
+
+func openSocket(ts *testscript.TestScript, protocol, path string) *websocket.Conn {
+	cluster, err := clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG"))
+	ts.Check(err)
+	config, err := websocket.NewConfig(strings.Replace(cluster.Host, "https", "wss", 1)+path, cluster.Host)
+	ts.Check(err)
+	config.Protocol = []string{protocol}
+	config.TlsConfig, err = rest.TLSConfigFor(cluster)
+	ts.Check(err)
+	conn, err := websocket.DialConfig(config)
+	ts.Check(err)
+	ts.Check(conn.SetDeadline(time.Now().Add(2 * time.Minute)))
+	return conn
 }
 
 // A terminal runs one program at a time, as a user at a keyboard would.

@@ -124,3 +124,25 @@ func TestServiceAccountTokens(t *testing.T) {
 	nobody.expect(401, "GET /api", "", bearer+token)
 	eventually(admin, 404, "GET "+secrets+"/s")
 }
+
+func TestAPodsTokenNamesItsNode(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, cluster.Config{Controllers: []string{}})
+	admin := callerOf(t, c.RESTConfig())
+	admin.expect(201, "POST /api/v1/namespaces/default/serviceaccounts", "metadata: {name: default}")
+	admin.expect(201, "POST /api/v1/nodes", "metadata: {name: deck}")
+	admin.expect(201, "POST /api/v1/namespaces/default/pods", "{metadata: {name: p}, spec: {nodeName: deck, containers: [{name: c, image: i}]}}")
+	node := must(c.Clientset.CoreV1().Nodes().Get(t.Context(), "deck", metav1.GetOptions{}))(t)
+	bound := authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: "p"}}
+	token := must(c.Clientset.CoreV1().ServiceAccounts("default").CreateToken(t.Context(), "default", &authenticationv1.TokenRequest{Spec: bound}, metav1.CreateOptions{}))(t).Status.Token
+	var claims struct {
+		ID         string                           `json:"jti"`
+		Kubernetes struct{ Node map[string]string } `json:"kubernetes.io"`
+	}
+	must(0, json.Unmarshal(must(base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1]))(t), &claims))(t)
+	if named := claims.Kubernetes.Node; claims.ID == "" || named["name"] != "deck" || named["uid"] != string(node.UID) {
+		t.Errorf("the token has the claims %+v", claims)
+	}
+	contains(t, stranger(t, c).expect(201, whoAmI, "{}", bearer+token),
+		`/node-name":["deck"]`, `/node-uid":["`+string(node.UID)+`"]`, `/credential-id":["JTI=`+claims.ID+`"]`, `/pod-name":["p"]`)
+}

@@ -161,3 +161,27 @@ func TestObjectCountQuota(t *testing.T) {
 	a.wantUsed("q", "count/widgets.example.com=0 resourcequotas=1 secrets=0")
 	a.create("%s", widget("second", 1))
 }
+
+func TestQuotaFollowsAnObjectThroughItsLife(t *testing.T) {
+	a := start(t)
+	const template = `template: {metadata: {labels: {a: b}}, spec: {` + plainPod + `}}`
+	for entry, text := range map[string]string{
+		"secrets":                `{apiVersion: v1, kind: Secret, metadata: {name: one}}`,
+		"services":               `{apiVersion: v1, kind: Service, metadata: {name: one}, spec: {ports: [{port: 80}]}}`,
+		"replicationcontrollers": `{apiVersion: v1, kind: ReplicationController, metadata: {name: one}, spec: {replicas: 0, ` + template + `}}`,
+		"count/replicasets.apps": `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: one}, spec: {replicas: 0, selector: {matchLabels: {a: b}}, ` + template + `}}`,
+		"ephemeral-storage":      pod("one", `containers: [{name: a, image: "a:1", resources: {requests: {ephemeral-storage: 1}}}]`),
+		"configmaps":             configMap("one"),
+	} {
+		name, before := strings.ReplaceAll(entry, "/", "."), 0
+		if entry == "configmaps" {
+			before = 1 // kube-root-ca.crt
+		}
+		a.createQuota(name, "hard: {"+entry+": 9}")
+		a.wantUsed(name, fmt.Sprint(entry, "=", before))
+		obj := a.create("%s", text)
+		a.wantUsed(name, fmt.Sprint(entry, "=", before+1))
+		a.check(a.remove(obj))
+		a.wantUsed(name, fmt.Sprint(entry, "=", before))
+	}
+}

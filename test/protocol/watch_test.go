@@ -3,23 +3,29 @@ package protocol
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/net/websocket"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 // watch returns a function that waits for the next event.
@@ -48,6 +54,30 @@ func TestAWatchFollowsItsSelection(t *testing.T) {
 	rows := a.watch(configMaps+"?watch=1", "Accept: application/json;as=Table;g=meta.k8s.io;v=v1")
 	rows().has("type", "ADDED", "object.columnDefinitions.#", "3", "object.rows.0.cells.0", "a")
 	rows().has("object.columnDefinitions.#", "0", "object.rows.0.cells.0", "early")
+}
+
+func TestWatchesFromEveryVersionAgree(t *testing.T) {
+	a := start(t, cluster.Config{})
+	const from, writers = configMaps + "?watch=1&resourceVersion=", 10
+	next := a.watch(from + a.call(200, "GET "+configMaps, "").version())
+	var running errgroup.Group
+	for i := range writers {
+		running.Go(func() error {
+			maps, one := a.Clientset.CoreV1().ConfigMaps("default"), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}}
+			_, err := maps.Create(t.Context(), one, metav1.CreateOptions{})
+			return errors.Join(err, maps.Delete(t.Context(), one.Name, metav1.DeleteOptions{}))
+		})
+	}
+	var later []func() answer
+	for range 2 * writers {
+		event := next()
+		version := event.at("object.metadata.resourceVersion")
+		for _, other := range later {
+			other().has("type", event.at("type"), "object.metadata.resourceVersion", version)
+		}
+		later = append(later, a.watch(from+version))
+	}
+	must(0, running.Wait())(t)
 }
 
 func TestAStreamedListEndsWithABookmark(t *testing.T) {
@@ -91,6 +121,37 @@ func TestAnInformerSyncsOverProtobuf(t *testing.T) {
 		clustertest.Eventually(t, func() error {
 			_, err := lister.Get(name)
 			return err
+		})
+	}
+}
+
+func TestAnInformerFallsBackToAListWhereNoneIsStreamed(t *testing.T) {
+	for gate, want := range map[bool]string{true: "streamed", false: "streamed listed"} {
+		t.Run(want, func(t *testing.T) {
+			a := start(t, cluster.Config{Release: release.Options{FeatureGates: map[string]bool{"WatchList": gate}}})
+			secrets, asked := a.Clientset.CoreV1().Secrets("default"), make(chan string, 10)
+			informer := cache.NewSharedInformer(&cache.ListWatch{
+				ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+					asked <- "listed"
+					return secrets.List(ctx, options)
+				},
+				WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+					if options.SendInitialEvents != nil {
+						asked <- "streamed"
+					}
+					return secrets.Watch(ctx, options)
+				},
+			}, &corev1.Secret{}, 0)
+			a.call(201, "POST /api/v1/namespaces/default/secrets", `{"metadata":{"name":"a"}}`)
+			go informer.RunWithContext(t.Context())
+			cache.WaitForCacheSync(t.Context().Done(), informer.HasSynced)
+			var got []string
+			for len(asked) > 0 {
+				got = append(got, <-asked)
+			}
+			if keys := informer.GetStore().ListKeys(); strings.Join(got, " ") != want || len(keys) != 1 {
+				t.Errorf("it %v and has %v", got, keys)
+			}
 		})
 	}
 }

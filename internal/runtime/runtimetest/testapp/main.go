@@ -9,7 +9,6 @@ import (
 	"io"
 	"log"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -114,9 +113,9 @@ func step(verb, arg string) error {
 		return showLimits()
 	case "health": // health ADDRESS serves gRPC's health check in the background.
 		return serveHealth(arg)
-	case "serve", "get":
-		return networkStep(verb, arg)
-	case "blocked", "srv", "udp-serve", "udp-flow", "udp-flows":
+	case "serve", "get", "api":
+		return webStep(verb, arg)
+	case "blocked", "srv", "udp-serve", "udp-ask", "udp-flow", "udp-flows":
 		return trafficStep(verb, arg)
 	default:
 		return fileStep(verb, arg)
@@ -162,6 +161,23 @@ func fileStep(verb, arg string) error {
 			fmt.Println(info.Mode())
 		}
 		return err
+	case "show": // show FILE prints its mode and its quoted content.
+		content, err := os.ReadFile(arg)
+		if err != nil {
+			return err
+		}
+		info, err := os.Stat(arg)
+		if err == nil {
+			fmt.Printf("%s %q\n", info.Mode(), content)
+		}
+		return err
+	case "chmod": // chmod FILE OCTAL
+		file, digits, _ := strings.Cut(arg, " ")
+		mode, err := strconv.ParseUint(digits, 8, 32)
+		return errors.Join(err, os.Chmod(file, os.FileMode(mode)))
+	case "fail-once": // fail-once FILE fails if it does not exist, and makes it.
+		_, err := os.Stat(arg)
+		return errors.Join(err, os.WriteFile(arg, nil, 0o644))
 	case "readlink": // readlink FILE
 		return show(os.Readlink(arg))
 	case "await-change": // await-change FILE waits until its content differs.
@@ -178,30 +194,6 @@ func fileStep(verb, arg string) error {
 		}
 	}
 	return errors.New("no such step")
-}
-
-func networkStep(verb, arg string) error {
-	if verb == "serve" { // serve ADDRESS answers HTTP in the background with "HOSTNAME CLIENT-IP".
-		listener, err := net.Listen("tcp", arg)
-		if err != nil {
-			return err
-		}
-		go func() { _ = http.Serve(listener, http.HandlerFunc(introduce)) }()
-		return nil
-	}
-	response, err := (&http.Client{Timeout: 20 * time.Second}).Get(arg) // get URL
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	_, err = io.Copy(os.Stdout, response.Body)
-	return err
-}
-
-func introduce(w http.ResponseWriter, r *http.Request) {
-	hostname, _ := os.Hostname()
-	client, _, _ := net.SplitHostPort(r.RemoteAddr)
-	fmt.Fprintln(w, hostname, client)
 }
 
 func show(text string, err error) error {

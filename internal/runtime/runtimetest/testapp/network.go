@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,14 @@ func trafficStep(verb, arg string) error {
 			go answerDatagrams(conn)
 		}
 		return err
+	case "udp-ask": // udp-ask ADDRESS [PATIENCE] prints one answer.
+		address, text, _ := strings.Cut(arg, " ")
+		patience, _ := time.ParseDuration(text)
+		conn, err := net.Dial("udp", address)
+		if err != nil {
+			return err
+		}
+		return show(ask(conn, cmp.Or(patience, 20*time.Second)))
 	case "udp-flow": // udp-flow ADDRESS asks from one port for ever, and prints each answer that differs from the last.
 		return keepFlow(arg)
 	case "udp-flows": // udp-flows ADDRESS asks from ever new ports, printing each answer, until one gets none.
