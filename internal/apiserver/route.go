@@ -43,7 +43,8 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) paths() []string {
 	paths := append(s.Discovery.Paths(), "/healthz", "/livez", "/readyz", "/version")
-	return slices.Sorted(slices.Values(slices.AppendSeq(paths, maps.Keys(s.Routes))))
+	paths = slices.DeleteFunc(slices.AppendSeq(paths, maps.Keys(s.Routes)), func(path string) bool { return path == "/debug/" }) // unlisted in Kubernetes too
+	return slices.Sorted(slices.Values(paths))
 }
 
 func (s *server) routeResource(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) {

@@ -31,7 +31,7 @@ func (c *Cluster) setUpTelemetry(ctx context.Context) error {
 	}
 	c.metrics = telemetry.NewMetrics(state)
 	api.Routes["/metrics"], api.Outer = c.metrics, append(api.Outer, c.metrics.Filter)
-	api.Routes[telemetry.ProfilesPath] = http.HandlerFunc(telemetry.Profiles)
+	api.Routes["/debug/"] = http.HandlerFunc(telemetry.Profiles)
 	maps.Copy(api.Routes, c.componentPages(apiComponent))
 	c.registry.Provide(corev1.Resource("componentstatuses"), c.componentStatuses)
 	if c.config.TracingConfigFile == "" {

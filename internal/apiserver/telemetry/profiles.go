@@ -10,13 +10,10 @@ import (
 	"time"
 )
 
-// ProfilesPath is where Kubernetes serves Go's profiles.
-const ProfilesPath = "/debug/pprof/"
-
-// Profiles serves what net/http/pprof does. Importing that would add routes to the default mux of every program that
+// Profiles serves /debug/pprof/. Importing net/http/pprof would add routes to the default mux of every program that
 // imports Pinnace.
 func Profiles(w http.ResponseWriter, r *http.Request) {
-	name := strings.TrimPrefix(r.URL.Path, ProfilesPath)
+	name := strings.TrimPrefix(r.URL.Path, "/debug/pprof/")
 	number := func(parameter string, otherwise int) int {
 		if n, err := strconv.Atoi(r.URL.Query().Get(parameter)); err == nil {
 			return n
@@ -39,7 +36,7 @@ func Profiles(w http.ResponseWriter, r *http.Request) {
 			runtime.GC()
 		}
 		_ = profile.WriteTo(w, number("debug", 0)) // the client has gone
-	case name == "":
+	case name == "" || name == "/debug/pprof":
 		fmt.Fprintln(w, "profile")
 		for _, profile := range pprof.Profiles() {
 			fmt.Fprintln(w, profile.Name())

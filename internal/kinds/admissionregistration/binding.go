@@ -48,7 +48,7 @@ func validateBinding(r *kinds.Request, b, _ *binding) field.ErrorList {
 	}
 	match := "matchResources"
 	if !r.AtLeast(32) {
-		match = "matchResouces" //nolint:misspell // as 1.31 spells it
+		match = "matchResouces" // as 1.31 spells it
 	}
 	return slices.Concat(errs,
 		validateParamRef(path.Child("paramRef"), spec.ParamRef),
