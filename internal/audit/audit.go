@@ -70,7 +70,7 @@ func Open(config Config, log *slog.Logger) (*Auditor, error) {
 }
 
 func readPolicy(path string) (kubeaudit.PolicyRuleEvaluator, error) {
-	data, err := manifest.ReadText(path)
+	data, err := manifest.ReadSettings(path)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 func follow(ctx context.Context, log *slog.Logger, flag, path string, apply func(text []byte) error) error {
 	var last []byte
 	load := func() (changed bool, err error) {
-		text, err := manifest.ReadText(path)
+		text, err := manifest.ReadSettings(path)
 		if err != nil || last != nil && bytes.Equal(text, last) {
 			return false, err
 		}

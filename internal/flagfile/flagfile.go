@@ -2,10 +2,7 @@
 package flagfile
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -13,18 +10,17 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pinnace-k8s/pinnace/internal/codec"
 	"github.com/pinnace-k8s/pinnace/internal/manifest"
 )
 
 // Apply sets each flag that a file names and the command line does not.
 func Apply(flags *pflag.FlagSet, command, path string) error {
-	data, err := manifest.ReadText(path)
+	data, err := manifest.ReadSettings(path)
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
-	settings, err := parse(data)
-	if err != nil {
+	var settings map[string]yaml.Node
+	if err := yaml.Unmarshal(data, &settings); err != nil {
 		return fmt.Errorf("%s must map flag names to values: %w", path, err)
 	}
 	lines := map[*pflag.Flag]int{}
@@ -46,29 +42,6 @@ func Apply(flags *pflag.FlagSet, command, path string) error {
 		}
 	}
 	return nil
-}
-
-func parse(data []byte) (settings map[string]yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return settings, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if document.Content[0].ShortTag() == "!!null" {
-			continue
-		}
-		if settings != nil {
-			return nil, fmt.Errorf("line %d begins a second document: remove the ---", document.Line)
-		}
-		if err := codec.CheckAliases(&document, len(data)); err != nil {
-			return nil, err
-		}
-		if err := document.Decode(&settings); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // flagNamed finds sim-nodes by simNodes too.

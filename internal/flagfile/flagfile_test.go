@@ -38,6 +38,7 @@ var examples = map[string]string{
 	"apply: &a [*a]":                      "excessive aliasing",
 	"sim-nodes: 1\nsim_nodes: 2":          ":2: line 1 sets sim-nodes too",
 	"sim-nodes: 1\n---\napply: x":         "line 2 begins a second document",
+	"sim-nodes:\u00a01\napply: x":         "it has a no-break space",
 	"[a]":                                 "must map flag names to values",
 }
 

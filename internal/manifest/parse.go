@@ -26,6 +26,16 @@ var suspects = []struct{ text, advice string }{
 	{"// ", "a comment cannot begin with //"},
 }
 
+func withAdvice(err error, text []byte) error {
+	text = append([]byte("\n"), text...)
+	for _, suspect := range suspects {
+		if bytes.Contains(text, []byte(suspect.text)) {
+			return fmt.Errorf("%w (%s)", err, suspect.advice)
+		}
+	}
+	return err
+}
+
 func (p part) parse() (content any, err error) {
 	if p.text, err = p.validText(); err != nil {
 		return nil, err
@@ -44,13 +54,7 @@ func (p part) parse() (content any, err error) {
 	}
 	data, _, err := codec.YAMLToJSON(p.text, false)
 	if err != nil {
-		err = p.atItsPlace(err)
-		for _, suspect := range suspects {
-			if bytes.Contains(append([]byte("\n"), p.text...), []byte(suspect.text)) {
-				return nil, fmt.Errorf("%w (%s)", err, suspect.advice)
-			}
-		}
-		return nil, err
+		return nil, withAdvice(p.atItsPlace(err), p.text)
 	}
 	_, err = codec.DecodeJSON(data, &content, false)
 	return content, err

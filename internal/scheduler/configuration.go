@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pinnace-k8s/pinnace/internal/manifest"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler/plugins"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
@@ -26,7 +26,7 @@ const (
 
 // ReadConfiguration reads a KubeSchedulerConfiguration file. Start checks what it says.
 func ReadConfiguration(path string) (*configv1.KubeSchedulerConfiguration, error) {
-	content, err := os.ReadFile(path)
+	content, err := manifest.ReadSettings(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the scheduler configuration: %w", err)
 	}

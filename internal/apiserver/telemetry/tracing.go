@@ -54,7 +54,7 @@ func readTracingConfig(path string) (*tracingv1.TracingConfiguration, error) {
 		metav1.TypeMeta                `json:",inline"`
 		tracingv1.TracingConfiguration `json:",inline"`
 	}
-	data, err := manifest.ReadText(path)
+	data, err := manifest.ReadSettings(path)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ type tlsFiles struct {
 // ReadRegistries reads a file, and the certificates that it names.
 func ReadRegistries(file string) (Registries, error) {
 	r := Registries{mirrors: map[string][]source{}, tls: map[string]*tls.Config{}, logins: map[string]*runtime.Credential{}}
-	content, err := manifest.ReadText(file)
+	content, err := manifest.ReadSettings(file)
 	if err != nil {
 		return r, err
 	}

@@ -45,7 +45,7 @@ func ReadConfig(path string) (Config, error) {
 }
 
 func readRules(path string) ([]rule, error) {
-	data, err := manifest.ReadText(path)
+	data, err := manifest.ReadSettings(path)
 	if err != nil {
 		return nil, cmp.Or(errors.Unwrap(err), err) // the caller names the path
 	}
