@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build install uninstall dist test-dist demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference lint cross bench bench-etcd clean
+.PHONY: build install uninstall dist test-dist demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference fuzz lint cross bench bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -86,6 +86,12 @@ test-reference: build bin/kubectl $(RUNC)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace $(TEST) -count=1 -run Reference ./test ./test/workloads
 	REFERENCE_BIN_1_31="$(REFERENCE_BIN_1_31)" $(TEST) -count=1 -v -run Reference ./internal/upgrade/check
 	KUBEBUILDER_ASSETS=$(abspath $(REFERENCE_BIN)) go -C examples/operator test -count=1 -run TestSuite .
+
+# Each fuzz target whose name matches FUZZ, for FUZZTIME. make test runs only their seeds.
+FUZZTIME := 20s
+FUZZ := .
+fuzz:
+	test/fuzz/run $(FUZZTIME) '$(FUZZ)'
 
 lint: bin/golangci-lint
 	set -e; for module in . examples/operator tools/schemagen tools/typecheck tools/kubectl tools/kubectl-1.32; do \

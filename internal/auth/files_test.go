@@ -24,6 +24,7 @@ func TestTokenFilesAsPeopleTypeThem(t *testing.T) {
 		plain:                            `ann ["a" "b"]`,
 		` s3cret , ann , 1, "a, b"`:      `ann ["a" "b"]`,
 		"# staff\n,,,\n" + plain + "\n ": `ann ["a" "b"]`,
+		plain + ",":                      `ann ["a" "b"]`,
 		"#" + plain:                      "nobody",
 		"Token,User,UID\n" + plain:       "line 1 is a heading",
 		"s3cret;ann;1":                   "line 1 must be token,user,uid",

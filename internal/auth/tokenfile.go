@@ -41,8 +41,8 @@ func readTokenFile(path string) (authenticator.Token, error) {
 		if strings.EqualFold(record[0], "token") {
 			return nil, fmt.Errorf("line %d is a heading, which would let in anyone who shows its first word: remove it", line)
 		}
-		if len(record) < 3 || len(record) > 4 || record[0] == "" || record[1] == "" {
-			return nil, fmt.Errorf(`line %d must be token,user,uid or token,user,uid,"group1,group2"`, line)
+		if len(record) < 3 || len(record) > 4 && strings.Join(record[4:], "") != "" || record[0] == "" || record[1] == "" {
+			return nil, fmt.Errorf(`line %d must be token,user,uid or token,user,uid,"group1,group2", with commas between the columns`, line)
 		}
 		if users[record[0]] != nil {
 			return nil, fmt.Errorf("line %d repeats a token: give each user its own", line)

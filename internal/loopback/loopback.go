@@ -3,9 +3,16 @@ package loopback
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 )
+
+// maxAnswerBytes bounds what a node or an aggregated server behind the handler can make this process hold.
+const maxAnswerBytes = 64 << 20
+
+var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", maxAnswerBytes>>20)
 
 // Transport calls its handler, and returns once the whole answer is written. So it suits no watch or stream.
 type Transport struct{ Handler http.Handler }
@@ -13,10 +20,10 @@ type Transport struct{ Handler http.Handler }
 // RoundTrip implements http.RoundTripper.
 func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	answer := &recorder{header: http.Header{}, code: http.StatusOK}
-	if err := serve(t.Handler, answer, r.Clone(r.Context())); err != nil {
-		return nil, err
+	if err := serve(t.Handler, answer, r.Clone(r.Context())); err != nil || answer.err != nil {
+		return nil, cmp.Or(answer.err, err)
 	}
-	return &http.Response{StatusCode: answer.code, Header: answer.header, Body: io.NopCloser(&answer.Buffer), Request: r}, nil
+	return &http.Response{StatusCode: answer.code, Header: answer.header, Body: io.NopCloser(&answer.body), Request: r}, nil
 }
 
 // serve turns the panic by which a handler breaks off its answer into an error, as a server and a client would.
@@ -33,9 +40,18 @@ func serve(handler http.Handler, w http.ResponseWriter, r *http.Request) (err er
 }
 
 type recorder struct {
-	bytes.Buffer
+	body   bytes.Buffer
+	err    error
 	header http.Header
 	code   int
+}
+
+func (r *recorder) Write(data []byte) (int, error) {
+	if r.body.Len()+len(data) > maxAnswerBytes {
+		r.err = errTooLarge
+		return 0, r.err
+	}
+	return r.body.Write(data)
 }
 
 func (r *recorder) Header() http.Header  { return r.header }

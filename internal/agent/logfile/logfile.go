@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
@@ -33,7 +34,7 @@ func Copy(ctx context.Context, out io.Writer, path string, options *corev1.PodLo
 	if options.Follow {
 		var err error
 		if changes, err = fsnotify.NewWatcher(); err != nil {
-			return err
+			return fmt.Errorf("cannot follow the log: %w; follow fewer at once, or raise fs.inotify.max_user_instances on the node", err)
 		}
 		defer changes.Close()
 		if err := changes.Add(filepath.Dir(path)); err != nil {
