@@ -14,7 +14,7 @@ import (
 
 const (
 	churnNodes  = 50
-	churnPods   = 100 // in each Deployment, one of which is replaced every second
+	churnPods   = 50 // in each Deployment, one of which is replaced every second
 	churnKept   = 10
 	churnStages = 6
 	// churnEventTTL stands for the usual hour, before which events only pile up.

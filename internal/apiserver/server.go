@@ -78,6 +78,9 @@ func New(config Config) http.Handler {
 func (s *server) describe(next http.Handler) http.Handler {
 	parser := &request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			growStack(len(r.Method))
+		}
 		w.Header().Set("Audit-Id", auditID(r))
 		w.Header().Set("Cache-Control", "no-cache, private")
 		info, err := parser.NewRequestInfo(r)
@@ -101,6 +104,15 @@ func (s *server) describe(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+// growStack makes room for the write path in one step, while there is little to move. Left alone, the stack would be
+// copied several times at its deepest.
+//
+//go:noinline
+func growStack(index int) byte {
+	var room [20 << 10]byte
+	return room[index%len(room)]
 }
 
 // IsLongRunning reports whether a request may last as long as its client likes.

@@ -2,7 +2,12 @@ package object
 
 import (
 	"bytes"
+	"maps"
 	"reflect"
+	"sync"
+	"unsafe"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Share makes a new object use the memory of another, which never changes, for each part in which they are equal.
@@ -41,15 +46,43 @@ func share(v, like reflect.Value) (equal bool) {
 }
 
 func shareFields(v, like reflect.Value) bool {
+	layout := layoutOf(v.Type())
+	own, other := memoryOf(v), memoryOf(like)
+	if layout == nil { // a time or a quantity
+		return bytes.Equal(own, other)
+	}
 	equal := true
-	for i := range v.NumField() {
-		field := v.Field(i)
-		if !field.CanSet() { // a time or a quantity
-			return v.Type().Comparable() && v.Equal(like)
+	for i, field := range layout {
+		// Most fields are empty in both, and reflect would take ten times as long to say so.
+		if !bytes.Equal(own[field.from:field.to], other[field.from:field.to]) {
+			equal = share(v.Field(i), like.Field(i)) && equal
 		}
-		equal = share(field, like.Field(i)) && equal
 	}
 	return equal
+}
+
+func memoryOf(v reflect.Value) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(v.UnsafeAddr())), v.Type().Size())
+}
+
+type span struct{ from, to uintptr }
+
+var layouts sync.Map // by type
+
+// layoutOf gives the place of each field, or nil if one is private.
+func layoutOf(t reflect.Type) (layout []span) {
+	if known, found := layouts.Load(t); found {
+		return known.([]span)
+	}
+	for field := range t.Fields() {
+		if !field.IsExported() {
+			layout = nil
+			break
+		}
+		layout = append(layout, span{field.Offset, field.Offset + field.Type.Size()})
+	}
+	layouts.Store(t, layout)
+	return layout
 }
 
 func shareContent(v, like reflect.Value) bool {
@@ -59,6 +92,12 @@ func shareContent(v, like reflect.Value) bool {
 	case v.Kind() == reflect.Map:
 		if content, ok := reflect.TypeAssert[map[string]any](v); ok {
 			return shareUnstructured(content, like.Interface())
+		}
+		switch content := v.Interface().(type) {
+		case map[string]string:
+			return maps.Equal(content, like.Interface().(map[string]string))
+		case corev1.ResourceList:
+			return maps.Equal(content, like.Interface().(corev1.ResourceList))
 		}
 		return v.Len() == like.Len() && reflect.DeepEqual(v.Interface(), like.Interface())
 	case v.Type().Elem().Kind() == reflect.Uint8:
