@@ -37,7 +37,13 @@ type reconciler struct {
 func start(ctx context.Context, env controller.Env) error {
 	r := &reconciler{env: env, pods: podcontrol.Control{Client: env.Client, Events: env.Recorder("daemonset-controller")}}
 	loop := controller.NewLoop(env, client.DaemonSets, r.sync)
+	wakeOwner := ownership.Waker[*appsv1.ControllerRevision](ctx, loop, selectorOf)
 	return errors.Join(
+		client.ControllerRevisions.On(env.Client).Subscribe(ctx, func(old, current *appsv1.ControllerRevision) {
+			if current == nil {
+				wakeOwner(old, nil)
+			}
+		}),
 		client.Pods.On(env.Client).Subscribe(ctx, podstate.OnChange(ownership.Waker[*corev1.Pod](ctx, loop, selectorOf))),
 		client.Nodes.On(env.Client).Subscribe(ctx, func(old, current *corev1.Node) {
 			if taints.Changed(old, current) || !maps.Equal(old.Labels, current.Labels) {
