@@ -4,6 +4,9 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/pinnace-k8s/pinnace/internal/bootstrap"
 	"github.com/pinnace-k8s/pinnace/internal/client"
@@ -11,6 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/localprovisioner"
 	"github.com/pinnace-k8s/pinnace/internal/controller/manager"
 	"github.com/pinnace-k8s/pinnace/internal/localvolume"
+	"github.com/pinnace-k8s/pinnace/internal/loopback"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/scheduler"
 )
@@ -75,6 +79,10 @@ func (c *Cluster) runControllers(ctx context.Context, api client.Interface, queu
 	return manager.Start(ctx, c.config.Controllers, controller.Env{
 		Client: api, Queues: queues, Clock: c.config.Clock, Log: c.log, Release: c.release, RootCA: c.authority.PEM,
 		Schemas: c.servedKinds(), Metrics: c.Metrics(),
+		Aggregated: &rest.Config{
+			Host: "in-process", Transport: loopback.Transport{Handler: c.apiFor("namespace-controller")},
+			QPS: -1, Timeout: 30 * time.Second, WarningHandler: rest.NoWarnings{},
+		},
 		Authority: c.authority, LegacyToken: c.tokens.IssueLegacy,
 		Options: options,
 	})

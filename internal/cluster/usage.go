@@ -41,15 +41,20 @@ func (c *Cluster) serveResourceMetrics(context.Context) error {
 
 // Metrics reads the metrics APIs in the process. It acts as the autoscaler, whom the servers of APIServices allow that.
 func (c *Cluster) Metrics() *metrics.Reader {
-	identity := client.ControllerIdentity("horizontal-pod-autoscaler")
+	return metrics.InProcess(c.apiFor("horizontal-pod-autoscaler"))
+}
+
+// apiFor is the API, aggregated servers included, as a controller's account sees it.
+func (c *Cluster) apiFor(account string) http.Handler {
+	identity := client.ControllerIdentity(account)
 	api := sync.OnceValue(func() http.Handler {
 		return apiserver.NewInternal(c.api, &user.DefaultInfo{Name: identity.User, Groups: identity.Groups}, c.aggregate)
 	})
-	return metrics.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !c.serving.Load() {
 			respond.Error(w, r, apierrors.NewServiceUnavailable("the API server is starting"))
 			return
 		}
 		api().ServeHTTP(w, r)
-	}))
+	})
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/utils/clock"
 
@@ -35,6 +36,8 @@ type Env struct {
 	Options Options
 	// Metrics reads what pods use, and the other metrics APIs. Without it nothing is autoscaled.
 	Metrics *metrics.Reader
+	// Aggregated reaches the servers of APIServices as the namespace controller. Without it, their objects are left alone.
+	Aggregated *rest.Config
 	// Authority signs certificate requests, and LegacyToken makes the token for a Secret. Without them, neither is done.
 	Authority   *pki.Authority
 	LegacyToken func(account *corev1.ServiceAccount, secret string) (string, error)

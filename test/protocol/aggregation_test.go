@@ -8,9 +8,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/cluster/clustertest"
@@ -30,13 +32,24 @@ func (a *api) await(path, field, want string) {
 }
 
 // startExtension serves extra.example.test/v1 to whoever has a certificate from the cluster's front proxy authority.
-func startExtension(a *api) (port int) {
+// It has one part in the namespace team, until it notes a request for that.
+func startExtension(a *api, deletedBy *atomic.Pointer[string]) (port int) {
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM([]byte(a.call(200, "GET /api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication", "").at("data.requestheader-client-ca-file")))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
 		switch r.URL.Path {
 		case "/apis/extra.example.test/v1":
-			fmt.Fprint(w, `{"resources":[{"name":"things","kind":"Thing","verbs":["list"]}]}`)
+			fmt.Fprint(w, `{"resources":[{"name":"things","kind":"Thing","verbs":["list"]},{"name":"parts","kind":"Part","namespaced":true,"verbs":["list","delete"]}]}`)
+		case "/apis/extra.example.test/v1/namespaces/team/parts/p":
+			deletedBy.Store(new(r.Method + " by " + r.Header.Get("X-Remote-User")))
+			fmt.Fprint(w, `{"kind":"Status","apiVersion":"v1","status":"Success"}`)
+		case "/apis/extra.example.test/v1/namespaces/team/parts":
+			items := `{"metadata":{"name":"p"}}`
+			if deletedBy.Load() != nil {
+				items = ""
+			}
+			fmt.Fprintf(w, `{"kind":"PartList","apiVersion":"extra.example.test/v1","items":[%s]}`, items)
 		case "/apis/extra.example.test/v1/moved":
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
 		default:
@@ -50,10 +63,11 @@ func startExtension(a *api) (port int) {
 }
 
 func TestAnAPIServiceIsServedWhileItsBackendAnswers(t *testing.T) {
-	a := start(t, cluster.Config{})
+	a := start(t, cluster.Config{Controllers: []string{"namespace-controller"}})
+	var deletedBy atomic.Pointer[string]
 	const service, things, reason = apiServices + "/v1.extra.example.test", "GET /apis/extra.example.test/v1/things", "status.conditions.0.reason"
 	a.call(201, "POST "+apiServices, fmt.Sprintf(`{"metadata":{"name":"v1.extra.example.test"},"spec":{"group":"extra.example.test","version":"v1",
-		"groupPriorityMinimum":100,"versionPriority":1,"insecureSkipTLSVerify":true,"service":{"namespace":"default","name":"extra","port":%d}}}`, startExtension(a)))
+		"groupPriorityMinimum":100,"versionPriority":1,"insecureSkipTLSVerify":true,"service":{"namespace":"default","name":"extra","port":%d}}}`, startExtension(a, &deletedBy)))
 	a.await(service, reason, "ServiceNotFound")
 	a.call(503, things, "")
 
@@ -65,6 +79,13 @@ func TestAnAPIServiceIsServedWhileItsBackendAnswers(t *testing.T) {
 	a.call(200, "GET /apis", "", "Accept: application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList").says(`"resource":"things"`)
 	a.call(200, "GET /openapi/v3", "").says("/openapi/v3/apis/extra.example.test/v1").says("/openapi/v3/apis/apps/v1")
 	a.with(must(a.RESTConfigFor("jo"))(t)).call(403, things, "")
+
+	a.call(201, "POST /api/v1/namespaces", `{"metadata":{"name":"team"}}`)
+	a.call(200, "DELETE /api/v1/namespaces/team", "")
+	a.await("/api/v1/namespaces/team", "reason", "NotFound")
+	if got := ptr.Deref(deletedBy.Load(), ""); got != "DELETE by system:serviceaccount:kube-system:namespace-controller" {
+		t.Errorf("as its namespace went, the part got %q", got)
+	}
 
 	a.call(200, "DELETE "+service, "")
 	a.await("/apis", "groups.20.name", "")

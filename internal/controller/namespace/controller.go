@@ -101,6 +101,10 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 	if content, err = r.content(ctx, name); err != nil {
 		return err
 	}
+	elsewhere, err := r.emptyAggregated(ctx, name)
+	if content, failure = append(content, elsewhere...), cmp.Or(failure, err); len(elsewhere) > 0 {
+		r.queue.AddAt(name, r.env.Clock.Now().Add(aggregatedRecheck))
+	}
 	if status := statusOf(ns, content, failure, r.env.Now()); !equality.Semantic.DeepEqual(status, ns.Status) {
 		updated := *ns
 		updated.Status = status
