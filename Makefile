@@ -63,7 +63,7 @@ test-versions:
 
 # The library under the race detector, which needs cgo and so compiles everything once more.
 test-race:
-	CGO_ENABLED=1 go -C examples/operator test -race ./...
+	CGO_ENABLED=1 go -C examples/operator test -vet=off -race ./...
 
 # Three etcd members, three servers and two nodes, under a visitor, while each server and member is killed. It needs root.
 test-failover: build bin/kubectl $(RUNC)

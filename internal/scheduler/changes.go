@@ -95,7 +95,7 @@ func (s *scheduler) podChanged(ctx context.Context, old, pod *corev1.Pod) {
 		s.forget(ctx, pod.UID)
 	case pod.Spec.NodeName != "":
 		s.dropCandidate(ctx, pod.UID, true)
-		s.place(ctx, view.NewPod(pod))
+		s.place(ctx, s.measurer.Pod(pod))
 	case pod.DeletionTimestamp != nil:
 		s.forget(ctx, pod.UID)
 	case s.profiles[pod.Spec.SchedulerName] != nil:
@@ -106,13 +106,13 @@ func (s *scheduler) podChanged(ctx context.Context, old, pod *corev1.Pod) {
 func (s *scheduler) unboundPodChanged(ctx context.Context, pod *corev1.Pod) {
 	c := s.pending.all[pod.UID]
 	if c == nil {
-		c = &candidate{pod: view.NewPod(pod), profile: s.profiles[pod.Spec.SchedulerName]}
+		c = &candidate{pod: s.measurer.Pod(pod), profile: s.profiles[pod.Spec.SchedulerName]}
 		s.pending.add(c)
 		s.nominate(ctx, c, pod.Status.NominatedNodeName) // set if a preemption began before a restart
 		return
 	}
 	old := c.pod
-	c.pod = view.NewPod(pod)
+	c.pod = s.measurer.Pod(pod)
 	if (c.state == parked || c.state == due) &&
 		(!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) || !equality.Semantic.DeepEqual(old.Spec, pod.Spec) ||
 			!equality.Semantic.DeepEqual(old.Status.ResourceClaimStatuses, pod.Status.ResourceClaimStatuses)) {

@@ -63,6 +63,7 @@ type scheduler struct {
 
 	// The rest belongs to the loop.
 	view         *view.View
+	measurer     view.Measurer
 	pending      pending
 	nominees     map[string][]*candidate // by the node on which room is kept for them
 	waitingBinds map[*binding]struct{}

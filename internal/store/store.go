@@ -118,19 +118,11 @@ func Open(options Options) (*Store, error) {
 		options.Backend = InMemory(nil, 1)
 	}
 	s := newStore(options)
-	revision, err := options.Backend.Load(func(record *Record) error {
-		entry, err := s.loadEntry(record)
-		if err != nil && options.KeepUnreadable {
-			s.setAside(record, err)
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		entry.stamp(record.Revision)
-		s.replace(record.Key, nil, entry)
-		return nil
-	})
+	l := loader{store: s}
+	revision, err := options.Backend.Load(l.add)
+	if err == nil {
+		err = l.flush()
+	}
 	if err != nil {
 		return nil, errors.Join(err, options.Backend.Close())
 	}

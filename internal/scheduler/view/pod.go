@@ -1,6 +1,7 @@
 package view
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,42 @@ func NewPod(pod *corev1.Pod) *scheduling.Pod {
 	load := toResources(resourcehelper.PodRequests(measured, options))
 	requests.Pods, load.Pods = 1, 1
 	return &scheduling.Pod{Pod: pod, Requests: requests, Load: load}
+}
+
+// Measurer spares NewPod's work for a pod that needs the same as the one before it, as those of one template do.
+type Measurer struct{ last *scheduling.Pod }
+
+// Pod is NewPod.
+func (m *Measurer) Pod(pod *corev1.Pod) *scheduling.Pod {
+	if m.last == nil || !sameNeeds(m.last.Pod, pod) {
+		m.last = NewPod(pod)
+		return m.last
+	}
+	return &scheduling.Pod{Pod: pod, Requests: m.last.Requests, Load: m.last.Load}
+}
+
+// sameNeeds is true only of pods with nothing but ordinary containers, and no resize or pod-level resources.
+func sameNeeds(a, b *corev1.Pod) bool {
+	plain := func(pod *corev1.Pod) bool {
+		return len(pod.Spec.InitContainers) == 0 && pod.Spec.Overhead == nil && pod.Spec.Resources == nil && pod.Status.Resize == "" &&
+			!slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodResizePending })
+	}
+	if !plain(a) || !plain(b) || len(a.Spec.Containers) != len(b.Spec.Containers) || len(a.Status.ContainerStatuses) != len(b.Status.ContainerStatuses) {
+		return false
+	}
+	for i := range a.Spec.Containers {
+		if x, y := &a.Spec.Containers[i], &b.Spec.Containers[i]; x.Name != y.Name || !maps.Equal(x.Resources.Requests, y.Resources.Requests) {
+			return false
+		}
+	}
+	for i := range a.Status.ContainerStatuses {
+		x, y := &a.Status.ContainerStatuses[i], &b.Status.ContainerStatuses[i]
+		if x.Name != y.Name || !maps.Equal(x.AllocatedResources, y.AllocatedResources) ||
+			x.Resources != y.Resources && (x.Resources == nil || y.Resources == nil || !maps.Equal(x.Resources.Requests, y.Resources.Requests)) {
+			return false
+		}
+	}
+	return true
 }
 
 // On returns a copy of a pod that is placed on a node.

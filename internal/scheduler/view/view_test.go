@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -110,6 +111,35 @@ func TestKeptSumsEqualARecount(t *testing.T) {
 	}
 	if len(v.counters.byQuery) > maxCounters {
 		t.Errorf("%d counters are kept, want at most %d", len(v.counters.byQuery), maxCounters)
+	}
+}
+
+func TestAMeasurerAgreesWithNewPod(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	list := func() corev1.ResourceList {
+		return []corev1.ResourceList{nil, {"cpu": resource.MustParse("1")}, {"cpu": resource.MustParse("2")}}[random.IntN(3)]
+	}
+	changes := []func(*corev1.Pod){
+		func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = list() },
+		func(p *corev1.Pod) { p.Spec.Overhead = list() },
+		func(p *corev1.Pod) { p.Spec.Resources = &corev1.ResourceRequirements{Requests: list()} },
+		func(p *corev1.Pod) {
+			p.Spec.InitContainers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: list()}}}
+		},
+		func(p *corev1.Pod) { p.Status.Resize = corev1.PodResizeStatusInfeasible },
+		func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{AllocatedResources: list(), Resources: &corev1.ResourceRequirements{Requests: list()}}}
+		},
+	}
+	var measurer Measurer
+	for step := range 3000 {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: make([]corev1.Container, 1)}}
+		for range random.IntN(3) {
+			changes[random.IntN(len(changes))](pod)
+		}
+		if got, want := measurer.Pod(pod), NewPod(pod); !reflect.DeepEqual(got, want) {
+			t.Fatalf("step %d: got %+v, want %+v", step, got.Requests, want.Requests)
+		}
 	}
 }
 
