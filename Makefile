@@ -10,7 +10,7 @@ ifneq ($(shell uname),Linux)
 RUNC :=
 endif
 
-.PHONY: build install uninstall dist test-dist demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference fuzz lint cross bench bench-etcd clean
+.PHONY: build install uninstall dist test-dist demo test test-clients test-cgroup2 test-etcd test-failover test-fleet test-race test-versions test-endurance test-reference fuzz lint cross bench bench-scale bench-etcd clean
 
 build:
 	go build -o bin/ ./cmd/pinnace
@@ -103,9 +103,13 @@ cross: bin/typecheck
 	bin/typecheck $(PLATFORMS) ./...
 
 bench: build $(RUNC)
-	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)"
+	go run ./bench -pinnace bin/pinnace -reference "$(REFERENCE_BIN)" $(BENCH_FLAGS)
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench 'CreateToReady|Fleet' -benchtime 1x ./bench
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace go test -run '^$$' -bench Check10000Manifests -benchtime 3x ./bench
+
+# 5,000 simulated nodes with 150,000 pods, and then 30 minutes of churn.
+bench-scale: build
+	go run ./bench -pinnace bin/pinnace -scenarios scale,churn
 
 bench-etcd: build
 	PINNACE_TEST_PROGRAM=$(CURDIR)/bin/pinnace REFERENCE_BIN="$(REFERENCE_BIN)" go test -timeout=30m -run '^$$' -bench Etcd -benchtime 7x ./bench

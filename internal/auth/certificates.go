@@ -17,8 +17,8 @@ const (
 	chainTrust = 10 * time.Second
 )
 
-// certificates authenticates by client certificate. Checking signatures would be a third of a simple request's
-// work, so it is not repeated for each. The user is found anew each time, as one may have been removed.
+// certificates authenticates by client certificate. Checking signatures is slow,
+// so it is not repeated for each. The user is found anew each time, as one may have been removed.
 type certificates struct {
 	verifier authenticator.Request
 	user     x509request.UserConversionFunc
