@@ -17,7 +17,8 @@ type loader struct {
 func (l *loader) add(record *Record) error {
 	kept := *record
 	kept.Data = bytes.Clone(record.Data)
-	if l.records = append(l.records, &kept); len(l.records) < recordsPerTask*runtime.GOMAXPROCS(0) {
+	// A record without its key must stop the load before the backend goes on to encrypt the rest anew.
+	if l.records = append(l.records, &kept); record.Unreadable == nil && len(l.records) < recordsPerTask*runtime.GOMAXPROCS(0) {
 		return nil
 	}
 	return l.flush()
