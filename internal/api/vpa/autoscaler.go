@@ -3,6 +3,8 @@
 package vpa
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -12,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/pinnace-k8s/pinnace/internal/codec"
 )
 
 // GroupVersion is where the kinds are served.
@@ -131,6 +135,11 @@ type Condition struct {
 // Decode reads an Autoscaler or a Checkpoint.
 func Decode[T Autoscaler | Checkpoint](obj *unstructured.Unstructured) (*T, error) {
 	typed := new(T)
+	// As a custom resource it was decoded with no knowledge of its quantities.
+	data, err := json.Marshal(obj.Object)
+	if err = cmp.Or(err, codec.InspectJSON(data, typed)); err != nil {
+		return typed, err
+	}
 	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed)
 }
 
