@@ -132,19 +132,29 @@ func validateStatefulSet(r *kinds.Request, s, old *appsv1.StatefulSet) field.Err
 		p.Add(validateFixedFields(r, spec)...)
 	}
 	p.Add(podspec.ValidateLongRunning("StatefulSet", &spec.Template, templatePath)...)
-	if old != nil && !apiequality.Semantic.DeepEqual(fixedInStatefulSet(s), fixedInStatefulSet(old)) {
-		p.Forbid(specPath, "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
+	if old != nil && !apiequality.Semantic.DeepEqual(fixedInStatefulSet(r, s), fixedInStatefulSet(r, old)) {
+		history := ""
+		if r.AtLeast(firstMinorChangingHistoryLimit) {
+			history = "'revisionHistoryLimit', "
+		}
+		p.Forbid(specPath, "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+history+
 			"'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 	}
 	return p.Errors
 }
 
+const firstMinorChangingHistoryLimit = 33
+
 // fixedInStatefulSet is the part of the spec that no update may change.
-func fixedInStatefulSet(s *appsv1.StatefulSet) appsv1.StatefulSetSpec {
-	return appsv1.StatefulSetSpec{
+func fixedInStatefulSet(r *kinds.Request, s *appsv1.StatefulSet) appsv1.StatefulSetSpec {
+	fixed := appsv1.StatefulSetSpec{
 		Selector: s.Spec.Selector, VolumeClaimTemplates: s.Spec.VolumeClaimTemplates, ServiceName: s.Spec.ServiceName,
-		PodManagementPolicy: s.Spec.PodManagementPolicy, RevisionHistoryLimit: s.Spec.RevisionHistoryLimit,
+		PodManagementPolicy: s.Spec.PodManagementPolicy,
 	}
+	if !r.AtLeast(firstMinorChangingHistoryLimit) {
+		fixed.RevisionHistoryLimit = s.Spec.RevisionHistoryLimit
+	}
+	return fixed
 }
 
 func validateStatefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) field.ErrorList {
@@ -176,6 +186,9 @@ func warnStatefulSet(r *kinds.Request, s, old *appsv1.StatefulSet) []string {
 	}
 	for i := range s.Spec.VolumeClaimTemplates {
 		warnings = append(warnings, claimspec.Warnings(&s.Spec.VolumeClaimTemplates[i].Spec, specPath.Child("volumeClaimTemplates").Index(i))...)
+	}
+	if r.AtLeast(firstMinorChangingHistoryLimit) && *s.Spec.RevisionHistoryLimit < 0 {
+		warnings = append(warnings, "spec.revisionHistoryLimit: a negative value retains all historical revisions; a value >= 0 is recommended")
 	}
 	return warnings
 }

@@ -7,6 +7,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -36,6 +37,9 @@ func validateAutoscaler(r *kinds.Request, a, old *autoscaler) field.ErrorList {
 		errs = append(errs, field.Invalid(path.Child("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`"))
 	}
 	errs = append(errs, validateReference(path.Child("scaleTargetRef"), spec.ScaleTargetRef)...)
+	if target := spec.ScaleTargetRef; r.AtLeast(34) && (old == nil || target.APIVersion != old.Spec.ScaleTargetRef.APIVersion || target.Kind != old.Spec.ScaleTargetRef.Kind) {
+		errs = append(errs, validateTargetVersion(path.Child("scaleTargetRef", "apiVersion"), target)...)
+	}
 	for i, metric := range spec.Metrics {
 		errs = append(errs, validateMetric(path.Child("metrics").Index(i), metric)...)
 	}
@@ -56,6 +60,16 @@ func needsNoPods(metric autoscalingv2.MetricSpec) bool {
 
 func validateReference(path *field.Path, reference autoscalingv2.CrossVersionObjectReference) field.ErrorList {
 	return append(validateSegment(path.Child("kind"), reference.Kind, ""), validateSegment(path.Child("name"), reference.Name, "")...)
+}
+
+func validateTargetVersion(path *field.Path, target autoscalingv2.CrossVersionObjectReference) field.ErrorList {
+	switch version, err := schema.ParseGroupVersion(target.APIVersion); {
+	case err != nil:
+		return field.ErrorList{field.Invalid(path, target.APIVersion, err.Error())}
+	case version.Group == "" && target.Kind != "ReplicationController":
+		return field.ErrorList{field.Invalid(path, target.APIVersion, "apiVersion must specify API group")}
+	}
+	return nil
 }
 
 // validateSegment checks a name that becomes part of a URL.

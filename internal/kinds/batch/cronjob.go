@@ -76,6 +76,9 @@ func defaultCronJob(r *release.Release, c *batchv1.CronJob) {
 	kinds.DefaultPointer(&c.Spec.SuccessfulJobsHistoryLimit, 3)
 	kinds.DefaultPointer(&c.Spec.FailedJobsHistoryLimit, 1)
 	podspec.DefaultTemplate(r, cronJobTemplate(c))
+	if policy := c.Spec.JobTemplate.Spec.PodFailurePolicy; policy != nil && r.AtLeast(34) {
+		defaultFailurePolicy(policy)
+	}
 }
 
 func prepareCronJob(r *kinds.Request, c, old *batchv1.CronJob) {

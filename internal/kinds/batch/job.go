@@ -58,6 +58,14 @@ func jobTemplate(j *batchv1.Job) *corev1.PodTemplateSpec {
 	return &j.Spec.Template
 }
 
+func defaultFailurePolicy(policy *batchv1.PodFailurePolicy) {
+	for _, rule := range policy.Rules {
+		for i := range rule.OnPodConditions {
+			rule.OnPodConditions[i].Status = cmp.Or(rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+		}
+	}
+}
+
 func defaultJob(r *release.Release, j *batchv1.Job) {
 	spec := &j.Spec
 	if spec.Parallelism == nil {
@@ -74,11 +82,7 @@ func defaultJob(r *release.Release, j *batchv1.Job) {
 	replacement := batchv1.TerminatingOrFailed
 	if spec.PodFailurePolicy != nil {
 		replacement = batchv1.Failed
-		for _, rule := range spec.PodFailurePolicy.Rules {
-			for i := range rule.OnPodConditions {
-				rule.OnPodConditions[i].Status = cmp.Or(rule.OnPodConditions[i].Status, corev1.ConditionTrue)
-			}
-		}
+		defaultFailurePolicy(spec.PodFailurePolicy)
 	}
 	if r.Enabled("JobPodReplacementPolicy") {
 		kinds.DefaultPointer(&spec.PodReplacementPolicy, replacement)

@@ -60,10 +60,20 @@ func stampPhaseChange(r *kinds.Request, v, old *corev1.PersistentVolume) {
 	}
 }
 
+func invalidAffinityValues(v *corev1.PersistentVolume) field.ErrorList {
+	if v.Spec.NodeAffinity == nil {
+		return nil
+	}
+	return podspec.ValidateSelectorValues(v.Spec.NodeAffinity.Required, field.NewPath("spec", "nodeAffinity", "required"))
+}
+
 func validateVolume(r *kinds.Request, v, old *corev1.PersistentVolume) field.ErrorList {
 	p := kinds.Problems{Errors: volumespec.Validate(r, v)}
 	if metav1.HasAnnotation(v.ObjectMeta, corev1.MountOptionAnnotation) && !volumespec.TakesMountOptions(&v.Spec.PersistentVolumeSource) {
 		p.Forbid(field.NewPath("metadata", "annotations", corev1.MountOptionAnnotation), "may not specify mount options for this volume type")
+	}
+	if r.AtLeast(33) && (old == nil || invalidAffinityValues(old) == nil) {
+		p.Add(invalidAffinityValues(v)...)
 	}
 	if old == nil {
 		return p.Errors

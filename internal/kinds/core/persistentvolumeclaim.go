@@ -70,6 +70,9 @@ func validateClaim(r *kinds.Request, c, old *corev1.PersistentVolumeClaim) field
 	p.Add(validateShrink(r, c, old)...)
 	p.Immutable(field.NewPath("volumeMode"), c.Spec.VolumeMode, old.Spec.VolumeMode)
 	class, oldClass := c.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName
+	if r.AtLeast(34) && r.Enabled("VolumeAttributesClass") && old.Status.CurrentVolumeAttributesClassName == nil {
+		return p.Errors // a class that was never applied may be taken back
+	}
 	p.Add(validateAttributesClassChange(r, class, oldClass)...)
 	if r.Enabled("VolumeAttributesClass") && class != nil && *class == "" && ptr.Deref(oldClass, "") != "" {
 		p.Forbid(field.NewPath("spec", "volumeAttributesClassName"), "update from non-nil value to an empty string is forbidden")

@@ -27,7 +27,10 @@ func validatePod(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 		return errs
 	}
 	change := podChange{spec: &p.Spec, old: &old.Spec, path: field.NewPath("spec")}
-	if change.keepsContainers() && change.keepsDeadline() {
+	if !change.keepsContainers() {
+		return append(errs, change.Errors...)
+	}
+	if change.keepsDeadline() {
 		change.keepsTolerations()
 		change.addsNoGates()
 		change.keepsTheRest(r)
@@ -106,6 +109,9 @@ func (c *podChange) keepsTheRest(r *kinds.Request) {
 			rest.Containers[i].Resources = was
 		}
 		resized = resized || !apiequality.Semantic.DeepEqual(rest.Containers[i].Resources, c.old.Containers[i].Resources)
+		if resizesByUpdate(r) {
+			rest.Containers[i].Resources.Claims = nil // so that version refuses every change to a pod with claims
+		}
 	}
 	for i := range rest.InitContainers {
 		rest.InitContainers[i].Image = c.old.InitContainers[i].Image

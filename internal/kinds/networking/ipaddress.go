@@ -59,21 +59,20 @@ func checkAddressFree(r *kinds.Request, a, _ *networkingv1beta1.IPAddress) error
 
 func validateIPAddress(_ *kinds.Request, a, old *networkingv1beta1.IPAddress) field.ErrorList {
 	parent, path := a.Spec.ParentRef, field.NewPath("spec", "parentRef")
-	if parent == nil {
-		return field.ErrorList{field.Required(path, "")}
-	}
 	var errs field.ErrorList
-	if parent.Group != "" {
-		errs = kinds.DNSSubdomain(path.Child("group"), parent.Group)
+	if old != nil {
+		errs = apivalidation.ValidateImmutableField(parent, old.Spec.ParentRef, path)
 	}
-	errs = slices.Concat(errs,
+	if parent == nil {
+		return append(errs, field.Required(path, ""))
+	}
+	if parent.Group != "" {
+		errs = append(errs, kinds.DNSSubdomain(path.Child("group"), parent.Group)...)
+	}
+	return slices.Concat(errs,
 		requireSegment(path.Child("resource"), parent.Resource, ""),
 		requireSegment(path.Child("name"), parent.Name, ""),
 		kinds.Invalid(path.Child("namespace"), parent.Namespace, kinds.NameIsPathSegment(parent.Namespace, false)))
-	if old != nil {
-		errs = append(errs, apivalidation.ValidateImmutableField(parent, old.Spec.ParentRef, path)...)
-	}
-	return errs
 }
 
 func parentCell(a *networkingv1beta1.IPAddress, _ time.Time) any {

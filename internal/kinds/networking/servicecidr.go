@@ -32,12 +32,12 @@ func validateServiceCIDR(r *kinds.Request, c, old *networkingv1beta1.ServiceCIDR
 	if old != nil && r.AtLeast(33) && (len(old.Spec.CIDRs) != 1 || len(cidrs) != 2 || cidrs[0] != old.Spec.CIDRs[0]) {
 		return validateUnchanged(path, cidrs, old.Spec.CIDRs)
 	}
-	switch dual, _ := netutils.IsDualStackCIDRStrings(cidrs); {
+	switch dual, unparsed := netutils.IsDualStackCIDRStrings(cidrs); {
 	case len(cidrs) == 0:
 		p.Missing(path, "at least one CIDR required")
 	case len(cidrs) > 2:
 		p.Invalid(path, cidrs, "may only hold up to 2 values")
-	case len(cidrs) == 2 && !dual:
+	case len(cidrs) == 2 && !dual && (unparsed == nil || !r.AtLeast(33)):
 		p.Invalid(path, cidrs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
 	default:
 		for i, cidr := range cidrs {

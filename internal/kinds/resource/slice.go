@@ -18,6 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
 const (
@@ -31,6 +32,7 @@ type slice = v1beta1.ResourceSlice
 
 var resourceSlice = kinds.Define(kinds.Spec[*slice]{
 	Info:        info("ResourceSlice", "resourceslices", false),
+	Default:     defaultSlice,
 	Rules:       kinds.Rules[*slice]{Validate: validateSlice},
 	SpecChanged: kinds.SpecDiffers[*slice],
 	Fields: map[string]func(*slice) string{
@@ -46,6 +48,13 @@ var resourceSlice = kinds.Define(kinds.Spec[*slice]{
 	},
 })
 
+// defaultSlice follows the versions whose own form of a device has no "basic" to leave out.
+func defaultSlice(r *release.Release, s *slice) {
+	for i := 0; i < len(s.Spec.Devices) && r.AtLeast(33); i++ {
+		kinds.DefaultPointer(&s.Spec.Devices[i].Basic, v1beta1.BasicDevice{})
+	}
+}
+
 func validateSlice(r *kinds.Request, s, old *slice) field.ErrorList {
 	path, spec := field.NewPath("spec"), s.Spec
 	errs := append(podspec.ValidateDriverName(path.Child("driver"), spec.Driver), validatePool(path.Child("pool"), spec.Pool)...)
@@ -56,7 +65,7 @@ func validateSlice(r *kinds.Request, s, old *slice) field.ErrorList {
 			apivalidation.ValidateImmutableField(spec.NodeName, old.Spec.NodeName, path.Child("nodeName")))
 	}
 	return slices.Concat(errs,
-		validateReach(path, spec),
+		validateReach(r, path, spec),
 		validateList(path.Child("devices"), spec.Devices, maxDevices, func(path *field.Path, d v1beta1.Device) field.ErrorList {
 			return validateDevice(r, path, d)
 		}),
@@ -86,13 +95,15 @@ func validatePoolName(path *field.Path, name string) field.ErrorList {
 }
 
 // validateReach checks which nodes can use the devices.
-func validateReach(path *field.Path, spec v1beta1.ResourceSliceSpec) field.ErrorList {
+func validateReach(r *kinds.Request, path *field.Path, spec v1beta1.ResourceSliceSpec) field.ErrorList {
 	var errs field.ErrorList
 	if spec.NodeName != "" {
 		errs = validateSubdomain(path.Child("nodeName"), spec.NodeName)
 	}
 	if selector, path := spec.NodeSelector, path.Child("nodeSelector"); selector != nil {
-		errs = append(errs, validateNodeSelector(path, selector)...)
+		if errs = append(errs, podspec.ValidateNodeSelector(selector, path)...); r.Release.Minor() > lastClassicMinor {
+			errs = append(errs, podspec.ValidateSelectorValues(selector, path)...)
+		}
 		if len(selector.NodeSelectorTerms) != 1 {
 			errs = append(errs, field.Invalid(path.Child("nodeSelectorTerms"), selector.NodeSelectorTerms, "must have exactly one node selector term"))
 		}
