@@ -238,7 +238,7 @@ func (c *comparison) keyOf(of *schema.List, element side) (_ fieldpath.PathEleme
 	for i, name := range of.Keys {
 		part := element.named(name)
 		if part.form == absent {
-			declared, _ := atom.Map.FindField(name)
+			declared, _ := atom.FindField(name)
 			part = sideOf(reflect.ValueOf(declared.Default))
 		}
 		key[i].Name = name

@@ -11,7 +11,8 @@ import (
 )
 
 // Share makes a new object use the memory of another, which never changes, for each part in which they are equal.
-// Versions of one object, and pods of one template, have most of it in common.
+// Versions of one object, and pods of one template, have most of it in common. The new one must own all its
+// memory, so it can be given to Share only once.
 func Share(fresh, like Object) {
 	if reflect.TypeOf(fresh) == reflect.TypeOf(like) {
 		share(reflect.ValueOf(fresh).Elem(), reflect.ValueOf(like).Elem())

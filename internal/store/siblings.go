@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"hash/maphash"
 	"sync/atomic"
 	"unique"
@@ -36,13 +37,10 @@ func (s *siblings) remember(e *Entry) {
 	}
 }
 
-// economize has an entry that nobody has seen yet share its memory with the one that it replaces, which may be nil,
-// and with a sibling. Those have a resourceVersion, so the part that stamp changes is never shared.
+// economize has an entry that nobody has seen yet share its memory with the one that it replaces, or else
+// with a sibling. Those have a resourceVersion, so the part that stamp changes is never shared.
 func (s *siblings) economize(fresh, old *Entry) {
-	if old != nil {
-		object.Share(fresh.Object, old.Object)
-	}
-	if sibling := s.slot(fresh).Load(); sibling != nil && sibling != old {
-		object.Share(fresh.Object, sibling.Object)
+	if like := cmp.Or(old, s.slot(fresh).Load()); like != nil {
+		object.Share(fresh.Object, like.Object)
 	}
 }
