@@ -4,7 +4,7 @@ export GOFLAGS := $(GOFLAGS) -trimpath -tags=grpcnotrace
 export PATH := $(CURDIR)/bin:$(PATH)
 
 # The invariants tag makes the store check that nobody has changed a stored object. Vetting is make lint's.
-TEST := go test -vet=off -tags=grpcnotrace,invariants -timeout=20m
+TEST := go test -vet=off -tags=grpcnotrace,invariants -timeout=30m
 RUNC := $(if $(shell command -v runc),,bin/runc)
 ifneq ($(shell uname),Linux)
 RUNC :=

@@ -35,8 +35,9 @@ func TestClients(t *testing.T) {
 		setUp := params.Setup
 		params.Files = []string{"testdata/cli/kubectl.txtar", "testdata/kuberc/preferences.txtar"}
 		params.Setup = func(env *testscript.Env) error {
+			err := setUp(env) // first, since the program's folder has a kubectl too
 			env.Setenv("PATH", shadow+":"+env.Getenv("PATH"))
-			return setUp(env)
+			return err
 		}
 		testscript.Run(t, params)
 	})
