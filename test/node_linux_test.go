@@ -66,7 +66,7 @@ func nodeParams(t *testing.T, script string, variables []string) testscript.Para
 			return os.WriteFile(filepath.Join(env.WorkDir, "app.tar"), runtimetest.Archive(t, image, "app:1"), 0o644)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
+			"await": await, "attempt": attempt, "capture": capture, "expand": expand, "fetch": fetch, "signal": signalServer, "leftovers": leftovers,
 			"upgrade-with-kills": upgradeWithKills,
 			"kill-monitor":       killMonitor, "noise": noise, "channels": channels, "messages": messages, "methods": methods, "terminal": new(terminal).command,
 			"await-page": awaitPage, "keep-fetching": guest.start, "stop-fetching": guest.finish, "example-image": exampleImage,
@@ -139,5 +139,13 @@ func killMonitor(ts *testscript.TestScript, _ bool, _ []string) {
 	}
 	for _, pid := range monitors {
 		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
+// attempt COMMAND... is for a command that may be ended by what it sets off, as an exec is by its container's exit.
+// The script must go on to check the effect.
+func attempt(ts *testscript.TestScript, _ bool, args []string) {
+	if err := ts.Exec(args[0], args[1:]...); err != nil {
+		ts.Logf("%v", err)
 	}
 }
