@@ -14,13 +14,13 @@ func writeChart(path string, own, real *samples) error {
 	var bars strings.Builder
 	y := top
 	for _, f := range real.order {
-		if ratio := advantage(f, own, real); ratio >= 1 && !math.IsInf(ratio, 0) {
-			width := math.Min(math.Log10(ratio), 2.4) * perDecade
-			fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="18" fill="#2f6fb3"/><text x="%.0f" y="%d">%.1f×</text>`+"\n",
-				left-8, y+14, html.EscapeString(f.name), left, y, width, left+width+6, y+14, ratio)
-		} else {
-			fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text><text x="%d" y="%d">%.1f×</text>`+"\n", left-8, y+14, html.EscapeString(f.name), left+6, y+14, ratio)
+		ratio, ok := advantage(f, own, real)
+		if !ok {
+			continue
 		}
+		width := min(max(math.Log10(ratio), 0), 2.4) * perDecade
+		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="18" fill="#2f6fb3"/><text x="%.0f" y="%d">%.1f×</text>`+"\n",
+			left-8, y+14, html.EscapeString(f.name), left, y, width, left+width+6, y+14, ratio)
 		y += rowHeight
 	}
 	return os.WriteFile(path, fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="770" height="%[1]d" font-family="sans-serif" font-size="13" fill="#222">

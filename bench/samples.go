@@ -44,11 +44,16 @@ func (s *samples) describe(f figure) string {
 	return fmt.Sprintf(f.format+" ("+f.format+" to "+f.format+")", s.median(f), slices.Min(s.of[f]), slices.Max(s.of[f]))
 }
 
-func advantage(f figure, own, real *samples) float64 {
-	if f.higherIsBetter {
-		return own.median(f) / real.median(f)
+// advantage is how many times better Pinnace did. There is no such number where a side measured zero.
+func advantage(f figure, own, real *samples) (ratio float64, ok bool) {
+	ours, theirs := own.median(f), real.median(f)
+	switch {
+	case ours == 0 || theirs == 0:
+		return 0, false
+	case f.higherIsBetter:
+		return ours / theirs, true
 	}
-	return real.median(f) / own.median(f)
+	return theirs / ours, true
 }
 
 func report(own, real *samples) {
@@ -63,7 +68,10 @@ func report(own, real *samples) {
 		if len(real.of[f]) == 0 {
 			continue
 		}
-		fmt.Fprintf(table, "\t%s\t%.1f×", real.describe(f), advantage(f, own, real))
+		fmt.Fprintf(table, "\t%s", real.describe(f))
+		if ratio, ok := advantage(f, own, real); ok {
+			fmt.Fprintf(table, "\t%.1f×", ratio)
+		}
 	}
 	fmt.Fprintln(table)
 }
