@@ -12,8 +12,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/simulated"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller/nodelifecycle"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // FailPod ends a pod for good in the phase Failed, as an eviction does, and waits until the cluster has reacted.
@@ -25,7 +25,7 @@ func (c *Cluster) FailPod(ctx context.Context, namespace, name string) error {
 		if err != nil {
 			return err
 		}
-		if podstate.Finished(pod) {
+		if podlife.Finished(pod) {
 			return fmt.Errorf("pod %s/%s cannot fail: it has already ended as %s", namespace, name, pod.Status.Phase)
 		}
 		pod = pod.DeepCopy()

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -80,7 +81,7 @@ func (w *worker) shedSoon(ctx context.Context) <-chan struct{} {
 
 // shed removes all files of a pod that has finished, and of any other the runs before each container's latest.
 func (w *worker) shed(ctx context.Context) error {
-	if w.stage == vacated && lifecycle.Terminal(w.pod) {
+	if w.stage == vacated && podlife.Finished(w.pod) {
 		return w.site.Demolish()
 	}
 	if w.stage != active || w.state == nil || w.state.Sandbox().ID == "" {

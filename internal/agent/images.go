@@ -6,6 +6,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 func (w *warden) collectImages(ctx context.Context) error {
@@ -29,7 +30,7 @@ func (n *node) wantedImages(ctx context.Context) (names []string, err error) {
 	}
 	for _, pod := range pods {
 		for _, m := range lifecycle.Members(pod) {
-			if !lifecycle.Terminal(pod) {
+			if !podlife.Finished(pod) {
 				names = append(names, m.Image)
 			}
 		}

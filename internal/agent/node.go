@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/agent/nodeconfig"
 	"github.com/pinnace-k8s/pinnace/internal/agent/observe"
 	"github.com/pinnace-k8s/pinnace/internal/agent/stats"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -88,7 +88,7 @@ func (n *node) start(ctx context.Context) error {
 	n.mu.Lock()
 	for _, pod := range pods {
 		n.workerFor(pod)
-		if pod.Status.StartTime != nil && !lifecycle.Terminal(pod) {
+		if pod.Status.StartTime != nil && !podlife.Finished(pod) {
 			n.claims[pod.UID] = claimOf(withResources(pod, resourcesInForce(pod)))
 		}
 	}
@@ -129,7 +129,7 @@ func (n *node) workerFor(pod *corev1.Pod) *worker {
 func (n *node) podChanged(pod *corev1.Pod) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if lifecycle.Terminal(pod) {
+	if podlife.Finished(pod) {
 		n.releaseClaim(pod.UID)
 	}
 	n.agent.pods.Add(n.workerFor(pod))

@@ -18,6 +18,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -152,11 +153,11 @@ func (w *worker) accept(ctx context.Context) error {
 	if len(w.sandboxes) > 0 {
 		latest = w.sandboxes[len(w.sandboxes)-1]
 	}
-	if (w.gone || lifecycle.Terminal(w.pod)) && !latest.Ready {
+	if (w.gone || podlife.Finished(w.pod)) && !latest.Ready {
 		w.stage = ended
 		return nil
 	}
-	if !w.gone && w.pod.DeletionTimestamp == nil && !lifecycle.Terminal(w.pod) {
+	if !w.gone && w.pod.DeletionTimestamp == nil && !podlife.Finished(w.pod) {
 		_, refusal := w.node.machine.Review(w.pod)
 		if refusal == nil {
 			refusal = w.node.admit(w.pod, w.nodeObject)

@@ -9,6 +9,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
@@ -43,7 +44,7 @@ func expiry(obj client.Object) time.Time {
 
 func addPod(amounts corev1.ResourceList, r *release.Release, pod *corev1.Pod, now time.Time) {
 	ends := expiry(pod)
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || !ends.IsZero() && !now.Before(ends) {
+	if podlife.Finished(pod) || !ends.IsZero() && !now.Before(ends) {
 		delete(amounts, corev1.ResourcePods) // count/pods counts every pod that is stored
 		return
 	}

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 )
 
@@ -43,7 +43,7 @@ func (c container) String() string {
 	return fmt.Sprintf("The container %q", c.Name)
 }
 
-func (c container) runsOnce() bool { return c.init && !podstate.IsSidecar(c.Container) }
+func (c container) runsOnce() bool { return c.init && !podlife.IsSidecar(c.Container) }
 
 func (c container) yetToStart() bool {
 	waiting := c.status.State.Waiting

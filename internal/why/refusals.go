@@ -12,7 +12,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // refusals know the scheduler's other reasons by a piece of their text. The first that matches applies.
@@ -151,7 +151,7 @@ func (f finding) freeOnNodes(name corev1.ResourceName) map[string]resource.Quant
 		free[node.Name] = node.Status.Allocatable[name]
 	}
 	for _, obj := range f.list(pods, "") {
-		if other := as[corev1.Pod](obj); other.Spec.NodeName != "" && !podstate.Finished(other) {
+		if other := as[corev1.Pod](obj); other.Spec.NodeName != "" && !podlife.Finished(other) {
 			left := free[other.Spec.NodeName]
 			left.Sub(requestOf(other, name))
 			free[other.Spec.NodeName] = left

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // Timeline is where a pod's start-up time went.
@@ -45,7 +46,7 @@ func (in *inquiry) timelineOf(obj *object) (*Timeline, error) {
 	pod := as[corev1.Pod](slices.MaxFunc(candidates, byAge))
 	return &Timeline{
 		Pod: pod.Name, Spans: spansOf(milestonesOf(pod, in.eventsOf(pod.Namespace, subjectOf(pod)))),
-		Unfinished: !podstate.Ready(pod) && !podstate.Finished(pod),
+		Unfinished: !podstate.Ready(pod) && !podlife.Finished(pod),
 	}, nil
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 var convergenceSeeds = flag.Uint64("convergence-seeds", 3, "how many random runs TestRandomChangesConverge makes")
@@ -87,7 +88,7 @@ func (s *storm) start() {
 	load, hosts := map[string]int64{}, map[string]int{}
 	s.check(client.Pods.On(s.Client()).Subscribe(s.t.Context(), func(old, current *corev1.Pod) {
 		count := func(pod *corev1.Pod, sign int) {
-			if pod == nil || pod.Spec.NodeName == "" || podstate.Finished(pod) {
+			if pod == nil || pod.Spec.NodeName == "" || podlife.Finished(pod) {
 				return
 			}
 			load[pod.Spec.NodeName] += int64(sign) * pod.Spec.Containers[0].Resources.Requests.Cpu().Value()
@@ -198,7 +199,7 @@ func (s *storm) converged() error {
 		}
 	}
 	for _, pod := range listAll(s, client.Pods) {
-		if !podstate.Finished(pod) {
+		if !podlife.Finished(pod) {
 			got = append(got, fmt.Sprint(pod.Labels["app"], " ", pod.Spec.Containers[0].Image, " ", pod.Spec.Hostname, " ready: ", podstate.Ready(pod)))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // tearDown keeps the record until the last call has succeeded, so that a crash at any point leads to the same calls.
@@ -46,7 +46,7 @@ func (a *attempt) podIsOver(ctx context.Context) (bool, error) {
 	if apierrors.IsNotFound(err) {
 		return true, nil
 	}
-	return err == nil && (pod.UID != a.Pod.UID || pod.DeletionTimestamp != nil || lifecycle.Terminal(pod)), err
+	return err == nil && (pod.UID != a.Pod.UID || pod.DeletionTimestamp != nil || podlife.Finished(pod)), err
 }
 
 func (a *attempt) unpublish(ctx context.Context) error {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // ReasonEvicted is the reason of a pod that its node could not afford.
@@ -32,7 +34,7 @@ func (s *State) Evict(pod *corev1.Pod, eviction Eviction, now time.Time) bool {
 // showEviction completes the status of an evicted pod, once its containers have stopped.
 func (r reporter) showEviction(status *corev1.PodStatus) {
 	eviction := r.ending.eviction
-	if eviction == nil || !r.Stopped() || Terminal(r.pod) {
+	if eviction == nil || !r.Stopped() || podlife.Finished(r.pod) {
 		return
 	}
 	if status.Phase == corev1.PodFailed { // Under the kubelet too, one whose containers all exit with 0 has succeeded.

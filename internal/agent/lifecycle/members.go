@@ -4,7 +4,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // Role says when a container runs.
@@ -29,7 +30,7 @@ func Members(pod *corev1.Pod) []Member {
 	members := make([]Member, 0, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers))
 	for i := range spec.InitContainers {
 		member := Member{&spec.InitContainers[i], Init}
-		if ptr.Deref(member.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if podlife.IsSidecar(member.Container) {
 			member.Role = Sidecar
 		}
 		members = append(members, member)
@@ -68,9 +69,4 @@ func (m Member) FieldPath() string {
 // Describe names a pod as the kubelet's messages do.
 func Describe(pod *corev1.Pod) string {
 	return fmt.Sprintf("%s_%s(%s)", pod.Name, pod.Namespace, pod.UID)
-}
-
-// Terminal reports whether a pod's phase is one that it never leaves.
-func Terminal(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

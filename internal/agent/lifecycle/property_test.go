@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -49,7 +50,7 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 			before := w.pod.Status.Phase
 			w.happen(t, strings.Fields(command))
 			w.settle(t)
-			if after := w.pod.Status.Phase; before != after && before != corev1.PodPending && (before != corev1.PodRunning || !Terminal(w.pod)) {
+			if after := w.pod.Status.Phase; before != after && before != corev1.PodPending && (before != corev1.PodRunning || !podlife.Finished(w.pod)) {
 				t.Fatalf("the phase went from %s to %s", before, after)
 			}
 		}
@@ -58,7 +59,7 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 		for _, m := range members {
 			w.exit(m.Name, 137)
 		}
-		if w.settle(t); !w.state.Stopped() || !Terminal(w.pod) {
+		if w.settle(t); !w.state.Stopped() || !podlife.Finished(w.pod) {
 			t.Fatalf("a deleted pod whose containers have exited is %s", w.summary())
 		}
 	})
@@ -67,7 +68,7 @@ func TestAnyHistoryKeepsTheRules(t *testing.T) {
 func checkStart(t *rapid.T, w *world, action Action, earlierRuns int) {
 	m := action.Member
 	switch {
-	case Terminal(w.pod):
+	case podlife.Finished(w.pod):
 		t.Fatalf("%s starts in a finished pod", m.Name)
 	case action.Attempt != earlierRuns:
 		t.Fatalf("%s starts as attempt %d after %d runs", m.Name, action.Attempt, earlierRuns)

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 )
 
@@ -33,7 +34,7 @@ func (s *State) Status(pod *corev1.Pod, node Node, now time.Time) corev1.PodStat
 	status.Phase = r.phase()
 	status.StartTime = ptr.To(stamp(s.acceptedAt))
 	status.NominatedNodeName, status.ObservedGeneration = "", r.generation()
-	if !Terminal(pod) {
+	if !podlife.Finished(pod) {
 		status.Reason, status.Message = "", ""
 	}
 	if s.ending.overdue && s.Stopped() {
@@ -104,7 +105,7 @@ func (r reporter) phase() corev1.PodPhase {
 		}
 	}
 	switch {
-	case Terminal(r.pod):
+	case podlife.Finished(r.pod):
 		return r.pod.Status.Phase
 	case r.over() && succeeded:
 		return corev1.PodSucceeded

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 const (
@@ -94,7 +96,7 @@ func seconds[N int32 | int64](n N) time.Duration {
 }
 
 func (st *stepper) noteEnding() {
-	over := st.pod.DeletionTimestamp != nil || Terminal(st.pod) || st.decided()
+	over := st.pod.DeletionTimestamp != nil || podlife.Finished(st.pod) || st.decided()
 	if limit := st.pod.Spec.ActiveDeadlineSeconds; limit != nil && !over && !st.ending.final && st.reached(st.acceptedAt.Add(seconds(*limit))) {
 		over, st.ending.overdue = true, true
 		st.announce(Member{}, Event{Reason: reasonDeadline, Message: messageDeadline})

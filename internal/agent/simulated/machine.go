@@ -16,6 +16,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/agent"
 	"github.com/pinnace-k8s/pinnace/internal/agent/lifecycle"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 	"github.com/pinnace-k8s/pinnace/internal/runtime"
 	"github.com/pinnace-k8s/pinnace/internal/runtime/sim"
@@ -102,7 +103,7 @@ func (m *machine) Describe(_ context.Context, node *corev1.Node) agent.Descripti
 // Resume rebuilds the pods from their statuses, so that a restart of the server restarts no container.
 func (m *machine) Resume(pods []*corev1.Pod) ([]types.UID, error) {
 	for _, pod := range pods {
-		if pod.Status.PodIP == "" || lifecycle.Terminal(pod) {
+		if pod.Status.PodIP == "" || podlife.Finished(pod) {
 			continue
 		}
 		var containers []runtime.Container

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/auth/node"
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // requestTimeout keeps a server that has gone silent from holding up a pod.
@@ -46,7 +47,7 @@ func NewForNode(ctx context.Context, config *rest.Config, name string, public ..
 // namedBy lists what a pod, which may be nil, gives the node the right to read.
 func namedBy(pod *corev1.Pod, nodeName string) (keys []objectKey) {
 	if pod == nil || pod.Spec.NodeName != nodeName || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		podlife.Finished(pod) {
 		return nil
 	}
 	used := node.ReferencesOf(pod)

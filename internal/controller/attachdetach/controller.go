@@ -17,6 +17,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/csivolume"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/podrefs"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
@@ -89,7 +90,7 @@ var (
 
 // claimsOf lists the claims that a pod needs on its node now. A volume that no container uses is not attached.
 func claimsOf(pod *corev1.Pod) (names []string) {
-	if pod.Spec.NodeName == "" || podstate.Finished(pod) {
+	if pod.Spec.NodeName == "" || podlife.Finished(pod) {
 		return nil
 	}
 	for i := range pod.Spec.Volumes {

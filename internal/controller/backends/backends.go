@@ -13,6 +13,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // podsByLabel has only the pods that can serve.
@@ -40,7 +41,7 @@ func labelKeys(namespace string, set map[string]string) []string {
 }
 
 func addressable(pod *corev1.Pod) bool {
-	return pod != nil && pod.Status.PodIP != "" && !podstate.Finished(pod)
+	return pod != nil && pod.Status.PodIP != "" && !podlife.Finished(pod)
 }
 
 // Selects reports whether a Service's backends are the pods that it selects, rather than given by hand.

@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // Labels returns the labels that the objects that list a Service's backends inherit.
@@ -92,7 +92,7 @@ func namedPort(pod *corev1.Pod, name string, protocol corev1.Protocol) int32 {
 		number = cmp.Or(number, find(&pod.Spec.Containers[i]))
 	}
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; podstate.IsSidecar(container) {
+		if container := &pod.Spec.InitContainers[i]; podlife.IsSidecar(container) {
 			number = cmp.Or(number, find(container))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/controller/taints"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // plan is the next step of a set.
@@ -84,7 +85,7 @@ func decide(ds *appsv1.DaemonSet, hash string, nodes []*corev1.Node, pods []*cor
 func groupByNode(pods []*corev1.Pod) map[string][]*corev1.Pod {
 	byNode := make(map[string][]*corev1.Pod, len(pods))
 	for _, pod := range pods {
-		if node := nodeOf(pod); node != "" && (pod.DeletionTimestamp == nil || !podstate.Finished(pod)) {
+		if node := nodeOf(pod); node != "" && (pod.DeletionTimestamp == nil || !podlife.Finished(pod)) {
 			byNode[node] = append(byNode[node], pod)
 		}
 	}
@@ -105,7 +106,7 @@ func (p *planner) settle(s site, pods []*corev1.Pod) site {
 		}
 		switch {
 		case pod.DeletionTimestamp != nil:
-		case podstate.Finished(pod):
+		case podlife.Finished(pod):
 			p.finished = append(p.finished, pod)
 		case *slot != nil || !p.surging && (s.old != nil || s.current != nil):
 			p.remove(pod)

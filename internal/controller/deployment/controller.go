@@ -19,8 +19,8 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/ownership"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // Definition is the Deployment controller.
@@ -48,7 +48,7 @@ func start(ctx context.Context, env controller.Env) error {
 
 // podChanged wakes a Deployment that may be waiting for its old pods to stop.
 func (r *reconciler) podChanged(ctx context.Context, old, current *corev1.Pod) {
-	if old == nil || podstate.Finished(old) || current != nil && !podstate.Finished(current) && len(current.OwnerReferences) >= len(old.OwnerReferences) {
+	if old == nil || podlife.Finished(old) || current != nil && !podlife.Finished(current) && len(current.OwnerReferences) >= len(old.OwnerReferences) {
 		return
 	}
 	setKey, ok := ownership.ControllerKey(old, client.ReplicaSets.Resource)
@@ -91,7 +91,7 @@ func (r *reconciler) sync(ctx context.Context, d *appsv1.Deployment) (time.Time,
 func (r *reconciler) anyPodRuns(ctx context.Context, sets []*member) (bool, error) {
 	for _, set := range sets {
 		pods, err := ownership.Controlled(ctx, r.env.Client, client.Pods, set.stored)
-		if err != nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !podstate.Finished(pod) }) {
+		if err != nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !podlife.Finished(pod) }) {
 			return true, err
 		}
 	}

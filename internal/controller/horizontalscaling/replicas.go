@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 var errNoPods = errors.New("no pods returned by selector while calculating replica count")
@@ -149,7 +150,7 @@ func requestOf(pod *corev1.Pod, resource corev1.ResourceName, container string) 
 		}
 	}
 	for i, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		if container != "" && c.Name != container || i >= len(pod.Spec.Containers) && !podstate.IsSidecar(&c) {
+		if container != "" && c.Name != container || i >= len(pod.Spec.Containers) && !podlife.IsSidecar(&c) {
 			continue
 		}
 		request, set := c.Resources.Requests[resource]

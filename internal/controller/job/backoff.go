@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 const (
@@ -75,7 +75,7 @@ func finishTime(pod *corev1.Pod) time.Time {
 	}
 	ready := podcondition.Find(pod, corev1.PodReady)
 	switch {
-	case podstate.Finished(pod) && !last.IsZero():
+	case podlife.Finished(pod) && !last.IsZero():
 		return last
 	case pod.DeletionTimestamp != nil:
 		return pod.DeletionTimestamp.Add(-controller.Seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)))

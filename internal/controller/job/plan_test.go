@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller/jobstate"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") } // the command line overrides it
@@ -80,7 +80,7 @@ func TestEveryPodIsCountedOnce(t *testing.T) {
 			}
 			pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !tracked(pod) && rapid.Bool().Draw(t, "removed") })
 			for _, pod := range pods {
-				if podstate.Finished(pod) {
+				if podlife.Finished(pod) {
 					continue
 				}
 				if pod.Status.Phase = corev1.PodSucceeded; !calm {

@@ -19,7 +19,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/parallel"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/queue"
 )
 
@@ -79,7 +79,7 @@ func start(ctx context.Context, env controller.Env) error {
 }
 
 func collectable(pod *corev1.Pod) bool {
-	return pod != nil && podstate.Finished(pod) && pod.DeletionTimestamp == nil
+	return pod != nil && podlife.Finished(pod) && pod.DeletionTimestamp == nil
 }
 
 // outOfService reports whether an operator has declared that a node that is not ready is switched off.
@@ -123,7 +123,7 @@ func (r *reconciler) removeHomeless(ctx context.Context, pod *corev1.Pod) (time.
 
 // remove fails a pod first, for the sake of whoever holds it by a finalizer.
 func (r *reconciler) remove(ctx context.Context, pod *corev1.Pod) error {
-	if !podstate.Finished(pod) {
+	if !podlife.Finished(pod) {
 		// This controller's role allows it to patch a status, but not to update one.
 		patch, err := json.Marshal(map[string]any{
 			"metadata": map[string]any{"resourceVersion": pod.ResourceVersion},

@@ -9,22 +9,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/ephemeral"
-	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
-// Finished reports whether a pod has succeeded or failed.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // Active reports whether a pod has neither finished nor been deleted.
-func Active(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimestamp == nil }
+func Active(pod *corev1.Pod) bool { return !podlife.Finished(pod) && pod.DeletionTimestamp == nil }
 
 // Terminating reports whether a pod has been deleted and may still run.
-func Terminating(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimestamp != nil }
+func Terminating(pod *corev1.Pod) bool { return !podlife.Finished(pod) && pod.DeletionTimestamp != nil }
 
 // ReadySince returns when a pod became ready, and whether it is.
 func ReadySince(pod *corev1.Pod) (time.Time, bool) {
@@ -88,11 +83,6 @@ func controllerUID(pod *corev1.Pod) types.UID {
 		return ref.UID
 	}
 	return ""
-}
-
-// IsSidecar reports whether an init container runs for as long as its pod.
-func IsSidecar(container *corev1.Container) bool {
-	return ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
 // ClaimName returns the name of the claim behind a pod's volume, or "".

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // rank orders pods by the first element that differs. The lower is deleted first.
@@ -60,7 +62,7 @@ func mostRestarts(pod *corev1.Pod) (regular, sidecar int32) {
 		regular = max(regular, pod.Status.ContainerStatuses[i].RestartCount)
 	}
 	for _, status := range pod.Status.InitContainerStatuses {
-		if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name && IsSidecar(&c) }) {
+		if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name && podlife.IsSidecar(&c) }) {
 			sidecar = max(sidecar, status.RestartCount)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller/ownership"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // Definition is the ReplicaSet controller.
@@ -103,7 +104,7 @@ func (r *reconciler[T]) sync(ctx context.Context, obj T) (time.Time, error) {
 func (r *reconciler[T]) activePods(ctx context.Context, set *appsv1.ReplicaSet, owner ownership.Owner) ([]*corev1.Pod, error) {
 	selector := controller.Selector(set.Spec.Selector)
 	pods, err := ownership.Claim(ctx, r.env.Client, client.Pods, owner, func(pod *corev1.Pod) bool {
-		return selector.Matches(labels.Set(pod.Labels)) && (!podstate.Finished(pod) || metav1.IsControlledBy(pod, set))
+		return selector.Matches(labels.Set(pod.Labels)) && (!podlife.Finished(pod) || metav1.IsControlledBy(pod, set))
 	})
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podstate.Active(pod) }), err
 }

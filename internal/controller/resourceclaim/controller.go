@@ -11,9 +11,9 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/api/resource/v1beta1"
 	"github.com/pinnace-k8s/pinnace/internal/client"
 	"github.com/pinnace-k8s/pinnace/internal/controller"
-	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
 	"github.com/pinnace-k8s/pinnace/internal/events"
 	"github.com/pinnace-k8s/pinnace/internal/podclaims"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 const serviceAccount = "resource-claim-controller"
@@ -71,7 +71,7 @@ func (c *claimController) podChanged(old, current *corev1.Pod) {
 
 // done reports whether a pod will never run again.
 func done(pod *corev1.Pod) bool {
-	return podstate.Finished(pod) || pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""
+	return podlife.Finished(pod) || pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""
 }
 
 func referenceKey(namespace, kind, name string) string { return namespace + "/" + kind + "/" + name }

@@ -12,6 +12,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/controller"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podcontrol"
 	"github.com/pinnace-k8s/pinnace/internal/controller/podstate"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // plan is the next step of a set.
@@ -55,7 +56,7 @@ func (p *planner) fill() bool {
 		pod := p.byOrdinal[ordinal]
 		if pod == nil {
 			p.create = append(p.create, ordinal)
-		} else if podstate.Finished(pod) {
+		} else if podlife.Finished(pod) {
 			p.remove(pod)
 		}
 		if p.ordered && !p.healthy(pod) || len(p.create) == podcontrol.Burst {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/internal/release"
 )
 
@@ -110,7 +111,7 @@ func warnPod(r *kinds.Request, p, old *corev1.Pod) []string {
 }
 
 func podGracePeriod(p *corev1.Pod, requested *int64) int64 {
-	if p.Spec.NodeName == "" || podEnded(p) {
+	if p.Spec.NodeName == "" || podlife.Finished(p) {
 		return 0
 	}
 	seconds := ptr.Deref(requested, ptr.Deref(p.Spec.TerminationGracePeriodSeconds, 0))
@@ -118,8 +119,4 @@ func podGracePeriod(p *corev1.Pod, requested *int64) int64 {
 		return 1
 	}
 	return seconds
-}
-
-func podEnded(p *corev1.Pod) bool {
-	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
-	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 var podColumns = []kinds.Column[*corev1.Pod]{
@@ -41,7 +41,7 @@ var podColumns = []kinds.Column[*corev1.Pod]{
 }
 
 func podRowConditions(p *corev1.Pod) []metav1.TableRowCondition {
-	if !podEnded(p) {
+	if !podlife.Finished(p) {
 		return nil
 	}
 	message := "The pod has completed successfully."
@@ -112,7 +112,7 @@ func summarizePod(p *corev1.Pod) podSummary {
 	case p.DeletionTimestamp == nil:
 	case p.Status.Reason == "NodeLost":
 		s.status = "Unknown"
-	case !podEnded(p):
+	case !podlife.Finished(p):
 		s.status = "Terminating"
 	}
 	return s
@@ -122,7 +122,7 @@ func summarizePod(p *corev1.Pod) podSummary {
 func (s *podSummary) addInitContainers(p *corev1.Pod) (sidecarRestarts restartTally, finished bool) {
 	var sidecars []string
 	for i := range p.Spec.InitContainers {
-		if c := &p.Spec.InitContainers[i]; podspec.IsSidecar(c) {
+		if c := &p.Spec.InitContainers[i]; podlife.IsSidecar(c) {
 			sidecars = append(sidecars, c.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // resizeProposed says that the node has not yet looked at a resize.
@@ -103,7 +104,7 @@ func validateResize(r *kinds.Request, p, old *corev1.Pod) field.ErrorList {
 		c.container(path.Child("containers").Index(i).Child("resources"), &p.Spec.Containers[i], &old.Spec.Containers[i])
 	}
 	for i := range p.Spec.InitContainers {
-		if wanted, was := &p.Spec.InitContainers[i], &old.Spec.InitContainers[i]; podspec.IsSidecar(was) {
+		if wanted, was := &p.Spec.InitContainers[i], &old.Spec.InitContainers[i]; podlife.IsSidecar(was) {
 			c.container(path.Child("initContainers").Index(i).Child("resources"), wanted, was)
 		} else if !apiequality.Semantic.DeepEqual(wanted, was) {
 			c.Forbid(path, "resources for non-sidecar init containers are immutable")

@@ -14,6 +14,7 @@ import (
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
 	"github.com/pinnace-k8s/pinnace/internal/kinds/podspec"
 	"github.com/pinnace-k8s/pinnace/internal/podcondition"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 var podStatusRules = kinds.Rules[*corev1.Pod]{
@@ -83,7 +84,7 @@ func (c *podStatusCheck) containers(path *field.Path, statuses, old []corev1.Con
 
 // endedForGood reports whether a container has ended and will not be restarted.
 func (c *podStatusCheck) endedForGood(name string, statuses []corev1.ContainerStatus, policy corev1.RestartPolicy) bool {
-	sidecar := slices.ContainsFunc(c.pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == name && podspec.IsSidecar(&init) })
+	sidecar := slices.ContainsFunc(c.pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == name && podlife.IsSidecar(&init) })
 	return !sidecar && policy != corev1.RestartPolicyAlways && slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool {
 		ended := s.State.Terminated
 		return s.Name == name && ended != nil && (ended.ExitCode == 0 || policy != corev1.RestartPolicyOnFailure)

@@ -44,11 +44,6 @@ func asContainer(c *corev1.EphemeralContainer) *corev1.Container {
 	return (*corev1.Container)(&c.EphemeralContainerCommon)
 }
 
-// IsSidecar reports whether an init container keeps running beside the regular ones.
-func IsSidecar(c *corev1.Container) bool {
-	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-}
-
 // hooks returns the lifecycle handlers that a container has.
 func hooks(c *corev1.Container) []*corev1.LifecycleHandler {
 	if c.Lifecycle == nil {

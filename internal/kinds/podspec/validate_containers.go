@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinnace-k8s/pinnace/internal/kinds"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 func containerNames(lists ...[]corev1.Container) seen {
@@ -54,7 +55,7 @@ func (c *checker) initContainers(path *field.Path) {
 		}
 		// Init containers run in turn, so each competes for host ports only with itself.
 		c.hostPortsDiffer(path, c.spec.InitContainers[i:i+1])
-		if IsSidecar(container) {
+		if podlife.IsSidecar(container) {
 			c.hooksAndProbes(at, container)
 		} else {
 			c.forbidSet(at, "may not be set for init containers without restartPolicy=Always",

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinnace-k8s/pinnace/internal/client"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // observe reads the world, which is empty without policies. The caller holds mu.
@@ -57,7 +58,7 @@ func (e *Enforcer) members(pods []*corev1.Pod) (members []member) {
 
 // addressOf is zero for a pod that has no address of its own. That of an ended pod may be another's by now.
 func addressOf(pod *corev1.Pod) netip.Addr {
-	if pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod.Spec.HostNetwork || podlife.Finished(pod) {
 		return netip.Addr{}
 	}
 	var ips []string

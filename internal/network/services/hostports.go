@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinnace-k8s/pinnace/internal/network"
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 )
 
 // hostPorts lists the ports that this node must forward to a pod, which may be nil.
 func (n Node) hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
-	if pod == nil || pod.Spec.NodeName != n.Name || pod.Spec.HostNetwork ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod == nil || pod.Spec.NodeName != n.Name || pod.Spec.HostNetwork || podlife.Finished(pod) {
 		return nil
 	}
 	collect := func(container *corev1.Container) {

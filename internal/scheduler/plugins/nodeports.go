@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
+	"github.com/pinnace-k8s/pinnace/internal/podlife"
 	"github.com/pinnace-k8s/pinnace/scheduling"
 )
 
@@ -23,7 +23,7 @@ func hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if c := &pod.Spec.InitContainers[i]; podlife.IsSidecar(c) {
 			collect(c)
 		}
 	}
