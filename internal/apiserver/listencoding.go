@@ -64,10 +64,7 @@ func encodePiece(items []object.Object, result chan<- piece) {
 		}
 		result <- p
 	}()
-	*p.data = (*p.data)[:0]
-	for i := 0; i < len(items) && p.err == nil; i++ {
-		*p.data, p.err = codec.AppendJSON(append(*p.data, ','), release.JSONForm(items[i]))
-	}
+	*p.data, p.err = codec.AppendJSONItems((*p.data)[:0], len(items), func(i int) any { return release.JSONForm(items[i]) })
 }
 
 // writeItems begins with one item, and sizes the later pieces by those that it has seen.

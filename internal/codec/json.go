@@ -27,6 +27,7 @@ func AppendJSON(data []byte, v any) ([]byte, error) {
 type jsonEncoder struct {
 	data []byte
 	err  error
+	seen *seenParts // nil unless the values are expected to share memory
 }
 
 type encodeFunc func(e *jsonEncoder, v reflect.Value)
@@ -87,9 +88,12 @@ func newEncodeFunc(t reflect.Type) encodeFunc {
 
 func orNull(encode encodeFunc) encodeFunc {
 	return func(e *jsonEncoder, v reflect.Value) {
-		if v.IsNil() {
+		switch {
+		case v.IsNil():
 			e.data = append(e.data, "null"...)
-		} else {
+		case e.seen != nil:
+			e.once(v, encode)
+		default:
 			encode(e, v)
 		}
 	}
