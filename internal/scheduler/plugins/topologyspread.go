@@ -120,7 +120,10 @@ func (p *topologySpread) Score(ctx context.Context, pod *scheduling.Pod, nodes [
 	if p.systemDefaults && len(pod.Spec.TopologySpreadConstraints) == 0 {
 		needed = nil
 	}
-	rated := slices.DeleteFunc(slices.Clone(nodes), func(node *scheduling.Node) bool { return !hasAllKeys(node, needed) })
+	rated := nodes
+	if len(needed) > 0 {
+		rated = slices.DeleteFunc(slices.Clone(nodes), func(node *scheduling.Node) bool { return !hasAllKeys(node, needed) })
+	}
 	if len(rated) == 0 {
 		return nil
 	}
