@@ -126,12 +126,12 @@ func (a *Agent) subscribe(ctx context.Context) error {
 			a.nodes[old.Spec.NodeName].podRemoved(old)
 		}
 		if current != nil && a.nodes[current.Spec.NodeName] != nil {
-			a.nodes[current.Spec.NodeName].podChanged(current)
+			a.nodes[current.Spec.NodeName].podChanged(current, old == nil)
 		}
 	})
 	// The workers made at the start include those of pods that are gone, of which no subscription tells.
 	for _, n := range a.nodes {
-		n.wakeAll()
+		n.resumeAll()
 	}
 	return err
 }

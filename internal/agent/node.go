@@ -126,13 +126,35 @@ func (n *node) workerFor(pod *corev1.Pod) *worker {
 	return w
 }
 
-func (n *node) podChanged(pod *corev1.Pod) {
+func (n *node) podChanged(pod *corev1.Pod, firstSeen bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if podlife.Finished(pod) {
 		n.releaseClaim(pod.UID)
 	}
-	n.agent.pods.Add(n.workerFor(pod))
+	if firstSeen && pod.Status.Phase != corev1.PodPending && pod.DeletionTimestamp == nil {
+		n.resume(n.workerFor(pod))
+	} else {
+		n.agent.pods.Add(n.workerFor(pod))
+	}
+}
+
+// resume wakes the worker of a pod from before the start. Nothing has happened to a simulated one meanwhile, and
+// there can be so many that they would hold up the start and all new pods.
+func (n *node) resume(w *worker) {
+	if n.instant {
+		n.agent.pods.AddSpare(w)
+	} else {
+		n.agent.pods.Add(w)
+	}
+}
+
+func (n *node) resumeAll() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, w := range n.workers {
+		n.resume(w)
+	}
 }
 
 // podRemoved frees the pod's room at once, as the scheduler does, so that the pod that it sends next is admitted.

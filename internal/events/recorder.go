@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,9 @@ import (
 // maxPending bounds memory when events come faster than they can be written. Further ones are dropped.
 const maxPending = 10000
 
+// maxBacklog bounds the normal events that wait in all siblings together. Warnings still get in.
+const maxBacklog = 50000
+
 // Recorder writes one component's events in order, and gives way to the work that they are about. Repeats raise a
 // count, and floods about one object are thinned, as in Kubernetes.
 type Recorder struct {
@@ -30,6 +34,7 @@ type Recorder struct {
 	source     corev1.EventSource
 	correlator func() *record.EventCorrelator
 	flushes    *queue.Queue[struct{}]
+	backlog    *atomic.Int64
 
 	mu      sync.Mutex
 	pending []*corev1.Event
@@ -37,7 +42,7 @@ type Recorder struct {
 
 // NewRecorder returns a recorder whose events name source as their origin.
 func NewRecorder(c client.Interface, queues *queue.Group, clock clock.PassiveClock, source corev1.EventSource) *Recorder {
-	r := &Recorder{events: client.Events.On(c), clock: newDistinctClock(clock), queues: queues.Background(), source: source}
+	r := &Recorder{events: client.Events.On(c), clock: newDistinctClock(clock), queues: queues.Background(), source: source, backlog: new(atomic.Int64)}
 	r.correlator = sync.OnceValue(func() *record.EventCorrelator {
 		return record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{Clock: r.clock})
 	})
@@ -47,7 +52,7 @@ func NewRecorder(c client.Interface, queues *queue.Group, clock clock.PassiveClo
 
 // Sibling returns a recorder for another source that shares this one's memory of recent events, which is its bulk.
 func (r *Recorder) Sibling(c client.Interface, source corev1.EventSource) *Recorder {
-	sibling := &Recorder{events: client.Events.On(c), clock: r.clock, queues: r.queues, source: source, correlator: r.correlator}
+	sibling := &Recorder{events: client.Events.On(c), clock: r.clock, queues: r.queues, source: source, correlator: r.correlator, backlog: r.backlog}
 	sibling.flushes = queue.New(r.queues, source.Component+" events", 1, sibling.flush)
 	return sibling
 }
@@ -62,7 +67,9 @@ func About(resource client.Resource, obj metav1.Object) corev1.ObjectReference {
 
 // Normal records something that went as it should.
 func (r *Recorder) Normal(subject corev1.ObjectReference, reason, format string, args ...any) {
-	r.record(subject, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+	if r.backlog.Load() < maxBacklog {
+		r.record(subject, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+	}
 }
 
 // Warning records something that a user may have to act on.
@@ -84,6 +91,7 @@ func (r *Recorder) record(subject corev1.ObjectReference, eventType, reason, mes
 	r.mu.Lock()
 	if len(r.pending) < maxPending {
 		r.pending = append(r.pending, event)
+		r.backlog.Add(1)
 	}
 	r.mu.Unlock()
 	r.flushes.Add(struct{}{})
@@ -94,11 +102,13 @@ func (r *Recorder) flush(ctx context.Context, _ struct{}) error {
 	batch := r.pending
 	r.pending = nil
 	r.mu.Unlock()
-	for _, event := range batch {
+	for i, event := range batch {
 		if ctx.Err() != nil {
 			break
 		}
 		r.queues.GiveWay(func() { r.write(ctx, event) })
+		batch[i] = nil
+		r.backlog.Add(-1)
 	}
 	return nil
 }

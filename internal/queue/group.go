@@ -10,6 +10,9 @@ import (
 	"k8s.io/utils/clock"
 )
 
+// backgroundPlaces is enough for writes to share their syncs, and few enough for a request not to wait behind them.
+const backgroundPlaces = 32
+
 // Clock tells the time, and calls a function after a delay.
 type Clock interface {
 	clock.PassiveClock
@@ -27,6 +30,7 @@ type Group struct {
 	retries         *retries
 	wall            *wallClock
 	turn            chan struct{} // held by the one piece of background work that may run beside other work
+	places          chan struct{} // one is held by each piece of background work
 }
 
 // NewGroup returns a group whose queues work until ctx ends.
@@ -34,7 +38,7 @@ func NewGroup(ctx context.Context, clock Clock, log *slog.Logger) *Group {
 	all := newActivity()
 	return &Group{
 		ctx: ctx, clock: clock, log: log, all: all, foreground: newActivity(), retries: newRetries(ctx, all),
-		wall: watchWallClock(ctx, clock), turn: make(chan struct{}, 1),
+		wall: watchWallClock(ctx, clock), turn: make(chan struct{}, 1), places: make(chan struct{}, backgroundPlaces),
 	}
 }
 
@@ -61,6 +65,8 @@ func (g *Group) Background() *Group {
 
 // GiveWay runs a piece of background work. While other queues are busy, such pieces run one at a time.
 func (g *Group) GiveWay(work func()) {
+	g.places <- struct{}{}
+	defer func() { <-g.places }()
 	select {
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()

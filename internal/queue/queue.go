@@ -23,6 +23,7 @@ type Queue[K comparable] struct {
 
 	mu      sync.Mutex
 	order   []K
+	spares  []K // may hold keys that have since moved to order
 	states  map[K]state
 	alarms  map[K]*alarm
 	failing map[K]bool
@@ -33,6 +34,7 @@ type state int
 
 const (
 	waiting state = iota + 1
+	spare         // waits among the spares
 	running
 	runningStale // added again while it runs
 )
@@ -66,11 +68,31 @@ func (q *Queue[K]) Add(key K) {
 	default:
 		q.states[key] = waiting
 		q.order = append(q.order, key)
-		if q.workers < q.maxWorkers && q.group.ctx.Err() == nil {
-			q.workers++
-			q.group.countWorkers(+1)
-			go q.drain()
-		}
+		q.hire(q.maxWorkers)
+	}
+}
+
+// AddSpare is Add for work that will hardly change anything. Such keys run one at a time, while no other is due.
+func (q *Queue[K]) AddSpare(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch q.states[key] {
+	case running:
+		q.states[key] = runningStale
+	case waiting, spare, runningStale:
+	default:
+		q.states[key] = spare
+		q.spares = append(q.spares, key)
+		q.hire(1)
+	}
+}
+
+// hire needs the lock.
+func (q *Queue[K]) hire(limit int) {
+	if q.workers < limit && q.group.ctx.Err() == nil {
+		q.workers++
+		q.group.countWorkers(+1)
+		go q.drain()
 	}
 }
 
@@ -177,6 +199,14 @@ func (q *Queue[K]) drain() {
 func (q *Queue[K]) take() (key K, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	for len(q.order) == 0 && q.workers == 1 && len(q.spares) > 0 {
+		if q.states[q.spares[0]] == spare {
+			q.order = append(q.order, q.spares[0])
+		}
+		if q.spares = q.spares[1:]; len(q.spares) == 0 {
+			q.spares = nil
+		}
+	}
 	if len(q.order) == 0 || q.group.ctx.Err() != nil {
 		q.workers--
 		return key, false

@@ -221,3 +221,57 @@ func TestIdleWaitsForEarlyRetriesAndRetryNowEndsALongBackOff(t *testing.T) {
 		expectRuns(t, &runs, before+1)
 	})
 }
+
+func TestBackgroundWorkIsBoundedWhenNothingElseRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		group, _ := newGroup(t)
+		var runs atomic.Int32
+		done := make(chan struct{})
+		for range 3 * backgroundPlaces {
+			go group.GiveWay(func() {
+				runs.Add(1)
+				<-done
+			})
+		}
+		expectRuns(t, &runs, backgroundPlaces)
+		close(done)
+		expectRuns(t, &runs, 3*backgroundPlaces)
+	})
+}
+
+func TestSpareKeysRunAloneAndAfterTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		group, _ := newGroup(t)
+		began := make(chan string, 10)
+		ends := map[string]chan struct{}{"a": make(chan struct{}), "b": make(chan struct{}), "c": make(chan struct{})}
+		q := New(group, "test", 5, func(_ context.Context, key string) error {
+			began <- key
+			<-ends[key]
+			return nil
+		})
+		expectBegun := func(want ...string) {
+			t.Helper()
+			synctest.Wait()
+			var got []string
+			for len(began) > 0 {
+				got = append(got, <-began)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%q began, want %q", got, want)
+			}
+		}
+		q.AddSpare("a")
+		q.AddSpare("b")
+		q.AddSpare("c")
+		expectBegun("a")
+		q.Add("b")
+		expectBegun("b")
+		close(ends["a"])
+		expectBegun()
+		close(ends["b"])
+		expectBegun("c")
+		close(ends["c"])
+		<-group.Idle()
+		expectBegun()
+	})
+}
