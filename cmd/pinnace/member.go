@@ -19,6 +19,7 @@ import (
 
 	"github.com/pinnace-k8s/pinnace/internal/cluster"
 	"github.com/pinnace-k8s/pinnace/internal/datadir"
+	"github.com/pinnace-k8s/pinnace/internal/heap"
 	"github.com/pinnace-k8s/pinnace/internal/join"
 	"github.com/pinnace-k8s/pinnace/internal/systemd"
 )
@@ -30,6 +31,8 @@ func runMember(ctx context.Context, out io.Writer, config cluster.Config, link *
 	if err := holdFolder(config.Dir); err != nil {
 		return err
 	}
+	loaded := heap.Tune()
+	loaded() // a node has no store to read
 	defer os.Remove(config.Dir.PID())
 	if config.ServiceManager, err = systemd.FromEnvironment(config.Log); err != nil {
 		return err

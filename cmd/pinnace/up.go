@@ -70,7 +70,6 @@ func holdFolder(dir datadir.Dir) error {
 		return err
 	}
 	folderLock = unlock
-	heap.Tune()
 	if err := os.WriteFile(dir.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600); err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w; free some space, or choose another with --dir", err)
 	}
@@ -91,10 +90,12 @@ func up(ctx context.Context, out io.Writer, config cluster.Config) (err error) {
 	if config.ServiceManager, err = systemd.FromEnvironment(config.Log); err != nil {
 		return err
 	}
+	loaded := heap.Tune()
 	running, err := start(ctx, config, cluster.Start)
 	if err != nil {
 		return err
 	}
+	loaded()
 	announce(ctx, out, running, config)
 	config.ServiceManager.Ready()
 	signalReady(out)

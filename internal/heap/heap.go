@@ -15,24 +15,32 @@ const (
 	// burstRoom is the garbage that a small heap may gather in a burst, which spares it many collections a second.
 	burstRoom = 48 << 20
 	// A heap beyond largeHeap grows by half between collections, where a smaller one doubles.
-	largeHeap = 256 << 20
+	largeHeap      = 256 << 20
+	loadingPercent = 150
 	// A burst is over once a whole lull passes with less than lullBytes allocated.
 	lull      = time.Second
 	lullBytes = 2 << 20
 )
 
-// Tune lasts as long as the process. It does nothing if the user has set GOGC.
-func Tune() {
+// Tune lasts as long as the process. It does nothing if the user has set GOGC. Until loaded is called, a large heap
+// is collected less often, since most of what is read then stays.
+func Tune() (loaded func()) {
 	if os.Getenv("GOGC") != "" {
-		return
+		return func() {}
 	}
-	t := &tuner{}
+	t := &tuner{loading: true}
 	t.beginBurst()
 	t.collected(struct{}{})
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.loading = false
+	}
 }
 
 type tuner struct {
 	mu       sync.Mutex
+	loading  bool
 	bursting bool
 	previous time.Time // of the latest collection
 }
@@ -65,7 +73,11 @@ func (t *tuner) collected(struct{}) {
 		t.beginBurst()
 	}
 	t.previous = time.Now()
-	debug.SetGCPercent(percentFor(live(), t.bursting))
+	percent := percentFor(live(), t.bursting)
+	if t.loading {
+		percent = max(percent, loadingPercent)
+	}
+	debug.SetGCPercent(percent)
 	runtime.AddCleanup(new(*byte), t.collected, struct{}{})
 }
 

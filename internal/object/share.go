@@ -23,7 +23,7 @@ func Share(fresh, like Object) {
 func share(v, like reflect.Value) (equal bool) {
 	switch v.Kind() {
 	case reflect.Struct:
-		return shareFields(v, like)
+		return shareFields(v, like, layoutOf(v.Type()))
 	case reflect.String:
 		if equal = v.String() == like.String(); equal && v.Len() > 0 {
 			v.SetString(like.String())
@@ -46,8 +46,7 @@ func share(v, like reflect.Value) (equal bool) {
 	return v.Equal(like)
 }
 
-func shareFields(v, like reflect.Value) bool {
-	layout := layoutOf(v.Type())
+func shareFields(v, like reflect.Value, layout []span) bool {
 	own, other := memoryOf(v), memoryOf(like)
 	if layout == nil { // a time or a quantity
 		return bytes.Equal(own, other)
@@ -55,7 +54,11 @@ func shareFields(v, like reflect.Value) bool {
 	equal := true
 	for i, field := range layout {
 		// Most fields are empty in both, and reflect would take ten times as long to say so.
-		if !bytes.Equal(own[field.from:field.to], other[field.from:field.to]) {
+		switch {
+		case bytes.Equal(own[field.from:field.to], other[field.from:field.to]):
+		case field.inner != nil:
+			equal = shareFields(v.Field(i), like.Field(i), field.inner) && equal
+		default:
 			equal = share(v.Field(i), like.Field(i)) && equal
 		}
 	}
@@ -66,7 +69,10 @@ func memoryOf(v reflect.Value) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(v.UnsafeAddr())), v.Type().Size())
 }
 
-type span struct{ from, to uintptr }
+type span struct {
+	from, to uintptr
+	inner    []span // of a struct
+}
 
 var layouts sync.Map // by type
 
@@ -80,7 +86,11 @@ func layoutOf(t reflect.Type) (layout []span) {
 			layout = nil
 			break
 		}
-		layout = append(layout, span{field.Offset, field.Offset + field.Type.Size()})
+		place := span{from: field.Offset, to: field.Offset + field.Type.Size()}
+		if field.Type.Kind() == reflect.Struct {
+			place.inner = layoutOf(field.Type)
+		}
+		layout = append(layout, place)
 	}
 	layouts.Store(t, layout)
 	return layout

@@ -3,49 +3,69 @@ package store
 import (
 	"bytes"
 	"runtime"
-	"sync"
 )
 
 const recordsPerTask = 256
 
-// loader decodes a backend's records on all cores, and enters them in their order.
+// loader decodes a backend's records on all cores while it reads further ones, and enters them in their order.
 type loader struct {
-	store   *Store
+	store    *Store
+	records  []*Record
+	underWay []*decoding
+}
+
+type decoding struct {
 	records []*Record
+	entries []*Entry
+	errs    []error
+	done    chan struct{}
 }
 
 func (l *loader) add(record *Record) error {
 	kept := *record
 	kept.Data = bytes.Clone(record.Data)
-	// A record without its key must stop the load before the backend goes on to encrypt the rest anew.
-	if l.records = append(l.records, &kept); record.Unreadable == nil && len(l.records) < recordsPerTask*runtime.GOMAXPROCS(0) {
+	l.records = append(l.records, &kept)
+	switch {
+	case record.Unreadable != nil:
+		// A record without its key must stop the load before the backend goes on to encrypt the rest anew.
+		return l.flush()
+	case len(l.records) < recordsPerTask:
 		return nil
 	}
-	return l.flush()
+	l.decode()
+	return l.enterAllBut(2 * runtime.GOMAXPROCS(0))
 }
 
 func (l *loader) flush() error {
-	s, records := l.store, l.records
-	l.records = nil
-	entries, errs := make([]*Entry, len(records)), make([]error, len(records))
-	var decoders sync.WaitGroup
-	for from := 0; from < len(records); from += recordsPerTask {
-		decoders.Go(func() {
-			for i := from; i < min(from+recordsPerTask, len(records)); i++ {
-				entries[i], errs[i] = s.loadEntry(records[i])
+	l.decode()
+	return l.enterAllBut(0)
+}
+
+func (l *loader) decode() {
+	d := &decoding{records: l.records, entries: make([]*Entry, len(l.records)), errs: make([]error, len(l.records)), done: make(chan struct{})}
+	l.records, l.underWay = nil, append(l.underWay, d)
+	go func() {
+		defer close(d.done)
+		for i, record := range d.records {
+			d.entries[i], d.errs[i] = l.store.loadEntry(record)
+		}
+	}()
+}
+
+func (l *loader) enterAllBut(latest int) error {
+	for s := l.store; len(l.underWay) > latest; l.underWay = l.underWay[1:] {
+		d := l.underWay[0]
+		<-d.done
+		for i, record := range d.records {
+			switch {
+			case d.errs[i] == nil:
+				d.entries[i].stamp(record.Revision)
+				s.replace(record.Key, nil, d.entries[i])
+			case s.options.KeepUnreadable:
+				s.setAside(record, d.errs[i])
+			default:
+				return d.errs[i]
 			}
-		})
-	}
-	decoders.Wait()
-	for i, record := range records {
-		switch {
-		case errs[i] == nil:
-			entries[i].stamp(record.Revision)
-			s.replace(record.Key, nil, entries[i])
-		case s.options.KeepUnreadable:
-			s.setAside(record, errs[i])
-		default:
-			return errs[i]
 		}
 	}
 	return nil

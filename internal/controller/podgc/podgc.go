@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +40,9 @@ type reconciler struct {
 	pods  client.Typed[*corev1.Pod]
 	nodes client.Typed[*corev1.Node]
 	// homeless has since when each pod's node has been missing.
-	homeless  controller.Memory[time.Time]
-	threshold int
+	homeless     controller.Memory[time.Time]
+	everHomeless atomic.Bool
+	threshold    int
 }
 
 func start(ctx context.Context, env controller.Env) error {
@@ -53,7 +55,7 @@ func start(ctx context.Context, env controller.Env) error {
 	finished := 0
 	return errors.Join(
 		r.nodes.Subscribe(ctx, func(old, current *corev1.Node) {
-			if old == nil || current == nil || outOfService(current) {
+			if old == nil && r.everHomeless.Load() || current == nil || outOfService(current) {
 				pods, _ := r.pods.Lookup(ctx, client.PodsByNode, cmp.Or(current, old).Name) // read from memory
 				for _, pod := range pods {
 					loop.Add(controller.KeyOf(pod))
@@ -71,11 +73,16 @@ func start(ctx context.Context, env controller.Env) error {
 			}
 			if current == nil {
 				r.homeless.Forget(old)
-			} else if current.DeletionTimestamp != nil || current.Spec.NodeName != "" && (old == nil || old.Spec.NodeName == "") {
+			} else if current.DeletionTimestamp != nil || current.Spec.NodeName != "" && (old == nil || old.Spec.NodeName == "") && !r.hasNode(ctx, current) {
 				loop.Add(controller.KeyOf(current))
 			}
 		}),
 	)
+}
+
+func (r *reconciler) hasNode(ctx context.Context, pod *corev1.Pod) bool {
+	_, err := r.nodes.Get(ctx, "", pod.Spec.NodeName) // read from memory
+	return err == nil
 }
 
 func collectable(pod *corev1.Pod) bool {
@@ -108,6 +115,7 @@ func (r *reconciler) sync(ctx context.Context, pod *corev1.Pod) (time.Time, erro
 }
 
 func (r *reconciler) removeHomeless(ctx context.Context, pod *corev1.Pod) (time.Time, error) {
+	r.everHomeless.Store(true)
 	now, since := r.env.Clock.Now(), r.homeless.Of(pod)
 	if since.IsZero() {
 		*since = now

@@ -105,7 +105,15 @@ func create(path string) error {
 // Load implements store.Backend.
 func (b *Backend) Load(visit func(*store.Record) error) (int64, error) {
 	err := guard(b.path, func() error {
-		return b.db.View(func(tx *bbolt.Tx) error { return b.load(b.path, tx, visit) })
+		var size int64
+		err := b.db.View(func(tx *bbolt.Tx) error {
+			size = tx.Size()
+			return b.load(b.path, tx, visit)
+		})
+		if err != nil || size <= initialSize {
+			return err
+		}
+		return b.reopen() // or every page that was read would stay in the process's memory
 	})
 	return b.state.revision, err
 }
