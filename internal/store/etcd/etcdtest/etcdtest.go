@@ -4,7 +4,6 @@ package etcdtest
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -117,24 +116,4 @@ func (m *Member) Kill() {
 		_, _ = m.process.Process.Kill(), m.process.Wait() // the wait reports the kill
 		m.process = nil
 	}
-}
-
-// FreeAddresses returns loopback addresses for servers that must come back where they were. Their ports lie below
-// those that the kernel hands out by itself, so that no connection takes one meanwhile.
-func FreeAddresses(t testing.TB, count int) []string {
-	t.Helper()
-	const firstPort, ports, tries = 10000, 20000, 1000
-	var addresses []string
-	for range tries {
-		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(ports)))
-		if err != nil {
-			continue
-		}
-		defer listener.Close()
-		if addresses = append(addresses, listener.Addr().String()); len(addresses) == count {
-			return addresses
-		}
-	}
-	t.Fatal("there are too few free ports on loopback")
-	return nil
 }
